@@ -7,18 +7,16 @@ from functools import partial
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel
 
 from headwater.lineage.dialects import Rules
-from headwater.lineage.interpreter import quiet_sqlglot, with_room
+from headwater.lineage.flow.printing import Copy, copy_of, printed
+from headwater.lineage.interpreter import with_room
 from headwater.lineage.text.masks import unmask
 from headwater.lineage.text.piece import Piece
 
 LONGEST_TEXT = 4000
 _LONGEST_INLINED = 400
 _DEEPEST_INLINING = 6
-_DEEPEST_TREE = 150
-_LARGEST_TREE = 2000
 _DEPTH_ON_ANY_STACK = 12
 _MARKS = ("quoted", "temporary", "global_")
 _NEEDS_PARENTHESES = (exp.Binary, exp.Predicate, exp.Not)
@@ -65,44 +63,36 @@ class Formula:
     def _render(self, levels: int) -> str:
         if not levels and (text := _plain_text(self.node)):
             return text
-        depth = _depth(self.node)
-        if depth is None:
+        copy = copy_of(self.node)
+        if copy is None:
             return self._as_written()
-        if depth <= _DEPTH_ON_ANY_STACK:
-            return self._generated(levels)
-        return with_room(partial(self._generated, levels), depth=depth)
+        if copy.depth <= _DEPTH_ON_ANY_STACK:
+            return self._generated(copy, levels)
+        return with_room(partial(self._generated, copy, levels), depth=copy.depth)
 
-    def _generated(self, levels: int) -> str:
-        with quiet_sqlglot():
-            try:
-                return self.rules.sqlglot.generate(
-                    self._with_inlined(levels),
-                    copy=False,
-                    comments=False,
-                    pretty=False,  # whatever the host has made sqlglot's default
-                    normalize_functions=False,
-                    unsupported_level=ErrorLevel.IGNORE,
-                )
-            except Exception:  # sqlglot cannot print everything that it can parse
-                return self._as_written()
+    def _generated(self, copy: Copy, levels: int) -> str:
+        try:
+            root = self._with_inlined(copy, levels) if levels else copy.pairs[0][1]
+            if isinstance(root, (exp.Unnest, exp.Pivot)):
+                root.set("alias", None)
+                root.set("offset", None)
+            return printed(root, self.rules)
+        except Exception:
+            return self._as_written()
 
-    def _with_inlined(self, levels: int) -> exp.Expr:
-        holder = exp.Paren(this=self.node.copy())
-        if levels and self._inlined:
-            for original, copy in list(zip(self.node.dfs(), holder.this.dfs(), strict=True)):
-                inner = self._inlined.get(id(original))
-                if inner and len(text := inner.text(levels - 1)) <= _LONGEST_INLINED:
-                    bare = isinstance(original.parent, exp.Func) and not isinstance(
-                        original.parent, exp.Binary
-                    )
-                    if isinstance(inner.node, _NEEDS_PARENTHESES) and not bare:
-                        text = text if original is self.node else f"({text})"
-                    copy.replace(exp.Var(this=text))
-        inlined: exp.Expr = holder.this.pop()
-        if isinstance(inlined, (exp.Unnest, exp.Pivot)):
-            inlined.set("alias", None)
-            inlined.set("offset", None)
-        return inlined
+    def _with_inlined(self, copy: Copy, levels: int) -> exp.Expr:
+        meanings = self._inlined or {}
+        for original, twin in copy.pairs:
+            inner = meanings.get(id(original))
+            if inner and len(text := inner.text(levels - 1)) <= _LONGEST_INLINED:
+                if original is self.node:
+                    return exp.Var(this=text)
+                outer = original.parent
+                bare = isinstance(outer, exp.Func) and not isinstance(outer, exp.Binary)
+                if isinstance(inner.node, _NEEDS_PARENTHESES) and not bare:
+                    text = f"({text})"
+                twin.replace(exp.Var(this=text))
+        return copy.pairs[0][1]
 
     def _as_written(self) -> str:
         """The source from the first name or literal to the last: only those have positions."""
@@ -124,21 +114,13 @@ def _plain_text(node: exp.Expr) -> str | None:
 def _plain_name(node: exp.Expr) -> str:
     if type(node) is not exp.Column or node.args.get("join_mark"):
         return ""
-    parts = node.parts
-    if any(type(part) is not exp.Identifier or any(map(part.args.get, _MARKS)) for part in parts):
-        return ""
-    return ".".join([part.name for part in parts])
-
-
-def _depth(root: exp.Expr) -> int | None:
-    """None for a tree that is too deep or too large to print."""
-    depth, size, level = 0, 0, [root]
-    while level:
-        depth, size = depth + 1, size + len(level)
-        if depth > _DEEPEST_TREE or size > _LARGEST_TREE:
-            return None
-        level = [child for node in level for child in node.iter_expressions()]
-    return depth
+    names = []
+    for part in node.parts:
+        args = part.args
+        if type(part) is not exp.Identifier or any(map(args.get, _MARKS)):
+            return ""
+        names.append(part.name)
+    return ".".join(names)
 
 
 class Formulas:
