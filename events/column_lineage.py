@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import frozen
 from openlineage.client.facet_v2 import DatasetFacet
@@ -12,19 +12,20 @@ from openlineage.client.facet_v2 import column_lineage_dataset as standard
 from headwater.events.custom_facets import PRODUCER, ColumnLineageDetailsDatasetFacet
 from headwater.events.disclosure import Disclosure
 from headwater.events.naming import Identity
-from headwater.lineage import Edge, Subtype
+from headwater.lineage import Edge
 
 _MARQUEZ_CHARACTERS = 255
 
 
-@frozen
-class _Link:
+class _Link(NamedTuple):
     """An edge under the names and the text that may be published."""
 
     edge: Edge
     source: Identity
     field: str
     target: str | None
+    way: tuple[str, str, str | None, bool]
+    """The arguments of a `Transformation`."""
     description: str | None
 
 
@@ -58,21 +59,26 @@ class ColumnLineage:
         return facets
 
     def _link(self, edge: Edge) -> _Link:
+        source, column = edge.source, edge.target.column
+        description = self.disclosure.expression(edge)
         return _Link(
             edge,
-            self.identify(edge.source.table),
-            self.column_name(edge.source.column),
-            edge.target.column and self.column_name(edge.target.column),
-            self.disclosure.expression(edge),
+            self.identify(source.table),
+            self.column_name(source.column),
+            column and self.column_name(column),
+            (edge.type, edge.subtype.value, description, edge.masking),
+            description,
         )
 
     def _doubts(self, edge: Edge) -> list[str]:
-        doubts = {
-            "AMBIGUOUS": not edge.certain,
-            "ASSUMED": edge.assumed and not self.accept_assumed,
-            "STAR": "*" in (edge.source.column, edge.target.column),
-        }
-        return [doubt for doubt, holds in doubts.items() if holds]
+        doubts = []
+        if not edge.certain:
+            doubts.append("AMBIGUOUS")
+        if edge.assumed and not self.accept_assumed:
+            doubts.append("ASSUMED")
+        if "*" in (edge.source.column, edge.target.column):
+            doubts.append("STAR")
+        return doubts
 
     def _detail(self, link: _Link, doubts: list[str]) -> dict[str, Any]:
         edge = link.edge
@@ -95,18 +101,24 @@ class ColumnLineage:
 def _order(edge: Edge) -> tuple[object, ...]:
     source = edge.source
     place = (edge.target.column or "", source.table, source.column, source.path)
-    return (*place, edge.type, edge.subtype.value, edge.masking, edge.certain, edge.assumed)
+    return (*place, edge.type, edge.subtype, edge.masking, edge.certain, edge.assumed)
 
 
 def _column(links: list[_Link]) -> standard.Fields:
     """With the deprecated fields, which are the only ones that Marquez reads."""
-    values = [link for link in links if link.edge.type == "DIRECT"] or links
+    values = [link for link in links if link.way[0] == "DIRECT"] or links
+    is_masked = True
+    texts: dict[str, None] = {}
+    for link in values:
+        is_masked &= link.edge.masking
+        if link.description:
+            texts[link.description] = None
     kind = None
-    if all(link.edge.masking for link in values):
+    if is_masked:
         kind = "MASKED"
-    elif all(link.edge.subtype is Subtype.IDENTITY for link in links):
+    elif {link.way[1] for link in links} == {"IDENTITY"}:
         kind = "IDENTITY"
-    text = "; ".join(dict.fromkeys(link.description for link in values if link.description))
+    text = "; ".join(texts)
     if len(text) > _MARQUEZ_CHARACTERS:
         text = text[: _MARQUEZ_CHARACTERS - 3] + "..."
     return standard.Fields(
@@ -117,12 +129,12 @@ def _column(links: list[_Link]) -> standard.Fields:
 
 
 def _input_fields(links: Iterable[_Link]) -> list[standard.InputField]:
-    ways: dict[tuple[Identity, str], dict[tuple[str, str, str | None, bool], None]] = {}
-    for link in links:
-        edge = link.edge
-        way = (edge.type, edge.subtype.value, link.description, edge.masking)
-        ways.setdefault((link.source, link.field), {})[way] = None
-    return [
-        standard.InputField(*source, field, [standard.Transformation(*way) for way in found])
-        for (source, field), found in ways.items()
-    ]
+    fields: dict[tuple[Identity, str], standard.InputField] = {}
+    seen = set()
+    for _, source, field, _, way, _ in links:
+        if (known := fields.get(place := (source, field))) is None:
+            fields[place] = standard.InputField(*source, field, [standard.Transformation(*way)])
+        elif (place, way) not in seen and known.transformations:
+            known.transformations.append(standard.Transformation(*way))
+        seen.add((place, way))
+    return list(fields.values())

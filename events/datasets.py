@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
-from attrs import frozen
 from openlineage.client.event_v2 import InputDataset, OutputDataset
 from openlineage.client.facet_v2 import DatasetFacet, OutputDatasetFacet
 from openlineage.client.facet_v2 import output_statistics_output_dataset as statistics
@@ -22,8 +24,7 @@ from headwater.lineage import Column, Edge, Lineage, Write
 from headwater.settings import Settings
 
 
-@frozen(kw_only=True)
-class Context:
+class Context(NamedTuple):
     """Where the SQL ran, how far it got, and what may be said of it."""
 
     namespace: str
@@ -36,33 +37,45 @@ class Context:
     row_counts: Mapping[str, int]
 
 
+class _Names(dict[str, str]):
+    """Each column's name is redacted once: a host's masker is slow."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+
+    def __missing__(self, name: str) -> str:
+        shown = self[name] = self._redactor.name(name)
+        return shown
+
+
 class Datasets:
     def __init__(self, lineage: Lineage, context: Context) -> None:
         self._lineage = lineage
         self._context = context
         self._by_name = {dataset.name: dataset for dataset in lineage.datasets}
-        self._source, self._target = (
-            Naming(namespace, self._by_name, context.settings, context.redactor)
-            for namespace in (context.namespace, context.output_namespace)
-        )
-        self._column_name = cache(context.redactor.name)
+        named = (self._by_name, context.settings, context.redactor)
+        self._source = self._target = Naming(context.namespace, *named)
+        if context.output_namespace != context.namespace:
+            self._target = Naming(context.output_namespace, *named)
+        self._column_name = _Names(context.redactor).__getitem__
         self._writes: dict[Identity, list[Write]] = defaultdict(list)
         self._edges: dict[Identity, list[Edge]] = defaultdict(list)
-        self._seen: dict[Identity, set[str]] = defaultdict(set)
         for write in lineage.writes:
             self._writes[self._target(write.table)].append(write)
-        for edge in lineage.edges:
-            self._file(edge)
+        for table, edges in groupby(lineage.edges, attrgetter("target.table")):
+            if table is not None:
+                self._edges[self._target(table)] += edges
 
-    def _file(self, edge: Edge) -> None:
-        if edge.certain:
-            self._seen[self._source(edge.source.table)].add(edge.source.column)
-        if edge.target.table is not None:
-            target = self._target(edge.target.table)
-            self._edges[target].append(edge)
+    @cached_property
+    def _seen(self) -> dict[Identity, set[str]]:
+        seen: dict[Identity, set[str]] = defaultdict(set)
+        for edge in self._lineage.edges:
+            if edge.certain:
+                seen[self._source(edge.source.table)].add(edge.source.column)
             trusted = not edge.assumed or self._context.settings.accept_assumed_columns
-            if edge.target.column and trusted:
-                self._seen[target].add(edge.target.column)
+            if edge.target.table is not None and edge.target.column and trusted:
+                seen[self._target(edge.target.table)].add(edge.target.column)
+        return seen
 
     def inputs(self) -> list[InputDataset]:
         tables = {*self._lineage.inputs, *(edge.source.table for edge in self._lineage.edges)}

@@ -62,11 +62,10 @@ class Disclosure:
         if self._room <= 0:
             self.expressions_left_out = True
             return None
-        raw = edge.expression
-        if raw not in self._expressions:
-            self._expressions[raw] = self._code(raw, EXPRESSION_CHARACTERS)
-        self._room -= len(self._expressions[raw])
-        return self._expressions[raw] or None
+        if (shown := self._expressions.get(raw := edge.expression)) is None:
+            shown = self._expressions[raw] = self._code(raw, EXPRESSION_CHARACTERS)
+        self._room -= len(shown)
+        return shown or None
 
     def value(self, column: str, value: str) -> str:
         """A literal's content, which is a secret if it is one beside its column's name."""
@@ -92,8 +91,11 @@ class Disclosure:
     def _literal_words(self) -> set[str]:
         return literal_words(self._sql[:_STUDIED_CHARACTERS], self._dialect)
 
+    def _redacted_sql(self, sql: str) -> str:
+        return self._informed.sql(sql, self._dialect)
+
     def _code(self, sql: str, limit: int) -> str:
-        text = _redacted_start(sql, limit, lambda start: self._informed.sql(start, self._dialect))
+        text = _redacted_start(sql, limit, self._redacted_sql)
         if self._sql_text == "keep":
             return text
         stripped = strip_literals(text.removesuffix(_CUT), self._dialect)

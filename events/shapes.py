@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from openlineage.client.facet_v2 import dataset_type_dataset, schema_dataset
 
@@ -60,6 +61,7 @@ def schema_facet(
     return schema_dataset.SchemaDatasetFacet(fields, producer=PRODUCER)
 
 
+@lru_cache(maxsize=1024)
 def _stable_type(spelled: str | None, dialect: str | None) -> str:
     text = re.sub(r" ?([(,<]) ?| (?=[)>])", r"\1", " ".join((spelled or "").split()))
     if not text:

@@ -24,7 +24,7 @@ _PLACES_BY_FAMILY = {
     r"azureblobstoragecluster|externaldistributed": {5},
     r"redis": {2, 4},
 }
-_IN_A_CALL = (
+IN_A_CALL = (
     *("crypt", "pwd", "password", "aead", "key", "hmac", "s3", "gcs", "oss", "cosn", "hudi"),
     *("deltalake", "iceberg", "mysql", "postgresql", "mongodb", "remote", "azure", "external"),
     "redis",
@@ -55,7 +55,7 @@ _SECRET_COLUMN = (
     r"(?:pass(?:word|wd|phrase)(?:_?hash)?|pwd|secret|(?:api|private|secret|access)_?key"
     r"""|(?:access|api|auth|refresh|session)_?token)["`\]]?\s*"""
 )
-_IN_A_SECRET_COLUMN = ("pass", "pwd", "secret", "key", "token")
+IN_A_SECRET_COLUMN = ("pass", "pwd", "secret", "key", "token")
 _SECRET_COLUMN_NAME = re.compile(_SECRET_COLUMN + r"\Z", re.IGNORECASE)
 _LIST = re.compile(
     rf"(?:\((?P<columns>[^()';]{{1,20000}})\)\s*values?|{_SECRET_COLUMN}\b(?:not\s+)?in)(?=\s*\()",
@@ -77,7 +77,7 @@ class _Call:
 
 def secret_arguments(layout: Layout) -> Iterator[Span]:
     text = layout.text
-    for grammar in grammars(layout.dialect, text) if layout.may_hold(_IN_A_CALL) else ():
+    for grammar in grammars(layout.dialect, text) if layout.may_hold(IN_A_CALL) else ():
         position = 0
         while call := _FIRST_CALL.search(text, position):
             region = layout.around(call.start())
@@ -94,7 +94,7 @@ def secret_arguments(layout: Layout) -> Iterator[Span]:
 def secret_values(layout: Layout) -> Iterator[Span]:
     """`INSERT INTO users (name, password) VALUES ('ada', 'x')` and `password IN ('x', 'y')`."""
     text = layout.text
-    for grammar in grammars(layout.dialect, text) if layout.may_hold(_IN_A_SECRET_COLUMN) else ():
+    for grammar in grammars(layout.dialect, text) if layout.may_hold(IN_A_SECRET_COLUMN) else ():
         position = 0
         while found := _LIST.search(text, position):
             position = found.end()

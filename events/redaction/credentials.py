@@ -5,11 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from headwater.events.redaction.arguments import secret_arguments, secret_values
-from headwater.events.redaction.options import option_values
+from headwater.events.redaction.arguments import (
+    IN_A_CALL,
+    IN_A_SECRET_COLUMN,
+    secret_arguments,
+    secret_values,
+)
+from headwater.events.redaction.options import IN_A_WORD, option_values
 from headwater.events.redaction.regions import Layout
 from headwater.events.redaction.spans import Span
 
+_IN_A_QUERY_STRING = r"""(?:[\w-]{0,30}(?:sig|signature|key)|code|auth|sas|jwt)=([^\s&'"]+)"""
 # In each, the one group is the secret. A shape is only tried if the text holds its first item.
 _SHAPES = [
     (hint, re.compile(pattern, re.IGNORECASE))
@@ -17,7 +23,8 @@ _SHAPES = [
         ("://", r"""://[^\s:/'"]{0,200}:(?!\d+[/?])((?:[^\s'"]|''){1,500})@"""),
         ("://", r"""https?://([^\s:/@'"]{1,500})@"""),
         ("@tcp(", r""":([^\s'"]{1,200})@tcp\("""),
-        ("=", r"""[?&](?:[\w-]{0,30}(?:sig|signature|key)|code|auth|sas|jwt)=([^\s&'"]+)"""),
+        ("?", rf"\?{_IN_A_QUERY_STRING}"),
+        ("&", f"&{_IN_A_QUERY_STRING}"),
         ("jdbc:oracle", r"jdbc:oracle:\w{1,9}:\w{1,128}/([^\s@]{1,200})@"),
         ("conn", r"""\bconn(?:ect)?[ \t]+\w{1,128}/("[^"]{1,200}"|[^\s@;]+)"""),
         (".logon", r"\.logon\s[^,;]{1,200},\s*([^\s;]+)"),
@@ -30,6 +37,12 @@ _SHAPES = [
         ("eyj", r"(?-i:(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*))"),
     )
 ]
+_HINTS = tuple({*IN_A_WORD, *IN_A_CALL, *IN_A_SECRET_COLUMN, *(hint for hint, _ in _SHAPES)})
+
+
+def may_hold_credentials(text: str) -> bool:
+    """False for most text, at a small part of the cost of `credentials`."""
+    return not text.isascii() or any(map(text.lower().__contains__, _HINTS))
 
 
 def credentials(layout: Layout) -> Iterator[Span]:

@@ -34,7 +34,7 @@ _WORD = _compile(
       | (?P<weak> \b(?:key|replace|salt) )
     )(?![\w$])"""
 )
-_IN_A_WORD = (
+IN_A_WORD = (
     *("identi", "pass", "pwd", "fs.azure", "key", "secret", "token", "credential"),
     *("authorization", "signature", "connection_string", "jaas", "replace", "salt"),
 )
@@ -86,7 +86,7 @@ _LOOK_BACK = 400
 
 
 def option_values(layout: Layout) -> Iterator[Span]:
-    if not layout.may_hold(_IN_A_WORD):
+    if not layout.may_hold(IN_A_WORD):
         return
     position = 0
     while word := _WORD.search(layout.text, position):

@@ -9,7 +9,7 @@ from copy import copy
 from os.path import commonprefix
 from urllib.parse import quote, quote_plus
 
-from headwater.events.redaction.credentials import credentials
+from headwater.events.redaction.credentials import credentials, may_hold_credentials
 from headwater.events.redaction.regions import Layout
 from headwater.events.redaction.spans import HIDDEN, Span, replace
 
@@ -39,11 +39,13 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """For messages and anything else that may quote SQL."""
+        if self._is_clean(text):
+            return text
         return self._redact(Layout(text, is_sql=False), lambda span: False)
 
     def sql(self, sql: str, dialect: str | None = None) -> str:
         """For a script or an expression, whether or not it parses."""
-        if (key := ("sql", dialect, sql)) in self._harmless:
+        if (key := ("sql", dialect, sql)) in self._harmless or self._is_clean(sql):
             return sql
         layout = Layout(sql, dialect, is_sql=True)
 
@@ -67,6 +69,8 @@ class Redactor:
 
     def knowing(self, sql: str, dialect: str | None = None) -> Redactor:
         """A redactor that also hides this script's credentials where they stand alone."""
+        if not may_hold_credentials(sql):
+            return self
         layout = Layout(sql, dialect, is_sql=True)
         found = dict.fromkeys(sql[start:end] for start, end in credentials(layout))
         if not found:
@@ -81,6 +85,11 @@ class Redactor:
         }
         return informed
 
+    def _is_clean(self, text: str) -> bool:
+        if self._mask or may_hold_credentials(text):
+            return False
+        return not self._secrets or not any(map(text.__contains__, self._secrets))
+
     def _remembered(self, key: tuple[str, str | None, str], shown: str) -> str:
         """Not with a host's masker, which can learn new secrets."""
         has_room = len(shown) <= _REMEMBERED_CHARACTERS and len(self._harmless) < _REMEMBERED_TEXTS
@@ -89,6 +98,8 @@ class Redactor:
         return shown
 
     def _identifier(self, text: str, harmless: re.Pattern[str]) -> str:
+        if self._is_clean(text):
+            return text
         layout = Layout(text, is_sql=False)
         return self._redact(layout, lambda span: bool(harmless.fullmatch(text, *span)))
 

@@ -94,9 +94,9 @@ def test_strip_literals(dialect, sql, stripped):
 @pytest.mark.parametrize(
     ("pattern", "hints"),
     [
-        (options._WORD, options._IN_A_WORD),
-        (arguments._FIRST_CALL, arguments._IN_A_CALL),
-        (arguments._SECRET_COLUMN_NAME, arguments._IN_A_SECRET_COLUMN),
+        (options._WORD, options.IN_A_WORD),
+        (arguments._FIRST_CALL, arguments.IN_A_CALL),
+        (arguments._SECRET_COLUMN_NAME, arguments.IN_A_SECRET_COLUMN),
     ],
     ids=["words", "calls", "columns"],
 )
