@@ -47,6 +47,8 @@ class Line:
 
     def send(self, event: dict[str, Any]) -> Failure | None:
         """None means that the backend has the event."""
+        if self._sender and not self._sender.may_hang:
+            return self._send(event)
         self._stuck = [each for each in self._stuck if each.is_alive()]
         if len(self._stuck) < _MOST_STUCK_THREADS:
             # Taken, and put back only with its answer: a late one must not pass for the next's.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from openlineage.client.serde import Serde
@@ -13,7 +14,7 @@ from openlineage.client.transport.noop import NoopTransport
 from headwater.transports.datahub.relevance import is_for_datahub
 from headwater.transports.delivery.destinations import DURABLE, LOCAL, children, kind_of
 from headwater.transports.delivery.failures import Blame, Failure, failure_of
-from headwater.transports.delivery.serial import to_object
+from headwater.transports.delivery.serial import is_tidy, to_json, to_object
 
 _ONE_TRY = {"total": 0, "read": False, "respect_retry_after_header": False}
 _KAFKA_SECONDS = 10
@@ -22,6 +23,8 @@ _KAFKA_REJECTIONS = ("MSG_SIZE_TOO_LARGE", "RECORD_LIST_TOO_LARGE", "INVALID_REC
 
 class Sender:
     """Trusts a transport that does not raise. `event` is an object or its JSON as a dict."""
+
+    may_hang = True
 
     def __init__(self, transport: Any) -> None:
         self._transport = transport
@@ -52,10 +55,23 @@ class _Http(Sender):
 
 
 class _File(Sender):
-    """The stock transport only serialises the event, so its objects need not be rebuilt."""
+    """The stock transport only serialises the event, so its objects need not be rebuilt.
+
+    Once it has appended to a plain local file, the lines are written here, at a tenth of the cost.
+    """
 
     def send(self, event: Any) -> None:
+        config = self._transport.config
+        if not self.may_hang and is_tidy(text := to_json(event)):
+            try:
+                with open(config.log_file_path, "ab") as file:  # noqa: PTH123 (speed)
+                    file.write(text + b"\n")
+                return
+            except OSError:  # the transport's own error says more
+                pass
         self._transport.emit(event)
+        is_local = "://" not in config.log_file_path and not getattr(config, "filesystem", None)
+        self.may_hang = not (config.append and is_local and Path(config.log_file_path).is_file())
 
 
 class _Local(Sender):

@@ -10,23 +10,58 @@ from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import attr
+import orjson
 from openlineage.client import event_v2, facet_v2
 from openlineage.client.serde import Serde
 
+_UNTIDY = (b":null", b",null", b"[null", b"[{}", b",{}")
+_ONLY_JSON_TYPES = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+
 
 def to_json(event: Any) -> bytes:
-    """Several times faster than the client's `Serde`, which tidies the event when it is sent."""
+    """In ASCII. Many times faster than the client's `Serde`, which tidies it when it is sent."""
+    try:
+        if (text := orjson.dumps(event, _present_fields, _ONLY_JSON_TYPES)).isascii():
+            return text
+    except TypeError:  # an unusual value, or half a surrogate pair
+        pass
     try:
         return json.dumps(event, default=_plain, separators=(",", ":")).encode()
     except TypeError:  # a key that JSON does not have
         return Serde.to_json(event).encode()
 
 
+def from_json(text: str) -> Any:
+    """For what `to_json` made of our own events: an integer beyond 64 bits would be rounded."""
+    try:
+        return orjson.loads(text)
+    except ValueError:  # half a surrogate pair
+        return json.loads(text)
+
+
+def is_tidy(text: bytes) -> bool:
+    """True only if `Serde` would drop nothing from what `to_json` made."""
+    return not any(map(text.__contains__, _UNTIDY))
+
+
+def _present_fields(value: Any) -> dict[str, Any]:
+    """Raises TypeError for what is no attrs object."""
+    kind: type = type(value)
+    present = {}
+    for name in _field_names(kind):
+        if (item := getattr(value, name)) is not None:
+            present[name] = item
+    return present
+
+
+@lru_cache(maxsize=256)
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(each.name for each in attr.fields(kind))
+
+
 def _plain(value: Any) -> Any:
-    if (fields := getattr(type(value), "__attrs_attrs__", None)) is not None:
-        return {
-            each.name: item for each in fields if (item := getattr(value, each.name)) is not None
-        }
+    if attr.has(type(value)):
+        return _present_fields(value)
     if isinstance(value, (set, frozenset)):
         return list(value)
     plain = Serde.remove_nulls_and_enums(value)
