@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from headwater.events.disclosure import LISTED
 from headwater.extractors.logs.checkpoints import Checkpoint
-from headwater.extractors.logs.queries.analyst import Job, Outcome
+from headwater.extractors.logs.queries.analyst import Outcome
+from headwater.extractors.logs.queries.jobs import Job
 from headwater.extractors.logs.queries.steps import Step
 from headwater.extractors.logs.queries.templates import short_hash
 

@@ -70,6 +70,8 @@ _TAKES_NAMES = re.compile(
 _KNOWN_TO_TAKE_NAMES = {
     name.upper() for name in (*functions.BY_PATH, *functions.BY_KEYS, *functions.OBJECT_BUILDERS)
 }
+_TELLING = {HOLE, *_OPENS, *_AFTER_A_STAR, *_words("( [ { ) ] } ; , - ON SET")}
+"""Every token that `_Reading` does more with than to note it."""
 _CONSTANT_ROW = _words("? , ( ) - NULL TRUE FALSE DEFAULT")
 
 
@@ -211,6 +213,10 @@ def classify(skeleton: str, kinds: list[str], is_tsql: bool) -> tuple[str, list[
     reading = _Reading(is_tsql, "CREATE" in words or words.count("INTO") > words.count("INSERT"))
     holes, comments = iter(kinds), []
     for text, word, following in zip(texts, words, [*words[1:], ""], strict=False):
+        if word not in _TELLING and reading.previous != ";" and "PIVOT" not in word:
+            reading.tokens.append(text)
+            reading.previous = word
+            continue
         if word == HOLE and (kind := next(holes)) == "comment":
             comments.append(len(reading.keeps))
             reading.keeps.append(Keep.NOTHING)

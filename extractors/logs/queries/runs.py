@@ -17,6 +17,7 @@ from headwater.extractors.logs.queries.options import Options
 from headwater.extractors.logs.queries.report import Report, Watcher
 from headwater.extractors.logs.queries.templates import short_hash
 from headwater.extractors.logs.times import as_datetime
+from headwater.transports.delivery.serial import from_json
 
 _COUNTS_IN_A_RUN = 10_000
 _SECONDS_BETWEEN_COMMITS = 2.0
@@ -46,9 +47,9 @@ def send_runs(
     total, committed = ledger.waiting(), time.monotonic()
     bucket, window = options.bucket.upper(), options.window()
     for done, (name, text, facts_text, origin_text) in enumerate(ledger.waiting_jobs()):
-        facts, origin, runs = json.loads(facts_text), json.loads(origin_text), 0
+        facts, origin, runs = from_json(facts_text), from_json(origin_text), 0
         for counts in ledger.unsent_counts(name, _COUNTS_IN_A_RUN):
-            event = json.loads(text)
+            event = from_json(text)
             if RealNamesDatasetFacet.KEY in text:
                 _add_real_names(event, ledger)
             _add_origin(event, origin, counts)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from attrs import define, evolve, setters
 
-from headwater.extractors.logs.queries.analyst import Analyst, Outcome, plan_key, step_key
+from headwater.extractors.logs.queries.analyst import Analyst, Outcome, step_key
+from headwater.extractors.logs.queries.jobs import plan_key
 from headwater.extractors.logs.queries.ledger import NO_TIME, Ledger
 from headwater.extractors.logs.queries.options import BUCKET_SECONDS, Options
 from headwater.extractors.logs.queries.records import Record

@@ -14,7 +14,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any, NoReturn, TypeAlias
 
-from headwater.extractors.logs.queries.analyst import Analyst, Job, Outcome, step_key
+from headwater.extractors.logs.queries.analyst import Analyst, Outcome, step_key
+from headwater.extractors.logs.queries.jobs import Job
 from headwater.extractors.logs.queries.options import Options
 from headwater.extractors.logs.queries.records import Record
 from headwater.extractors.logs.queries.steps import Step

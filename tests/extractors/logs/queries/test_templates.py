@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from headwater.extractors.logs.queries.analyst import plan_key
+from headwater.extractors.logs.queries.jobs import plan_key
 from headwater.extractors.logs.queries.templates import Templates
 from tests.support.cases import analyze_case, load_cases
 
