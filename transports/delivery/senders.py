@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
 
 from openlineage.client.serde import Serde
 from openlineage.client.transport import HttpTransport, KafkaTransport, get_default_factory
@@ -25,6 +28,7 @@ class Sender:
     """Trusts a transport that does not raise. `event` is an object or its JSON as a dict."""
 
     may_hang = True
+    """If not, it needs no thread of its own."""
 
     def __init__(self, transport: Any) -> None:
         self._transport = transport
@@ -55,23 +59,40 @@ class _Http(Sender):
 
 
 class _File(Sender):
-    """The stock transport only serialises the event, so its objects need not be rebuilt.
-
-    Once it has appended to a plain local file, the lines are written here, at a tenth of the cost.
-    """
+    """The stock transport only serialises the event, so its objects need not be rebuilt."""
 
     def send(self, event: Any) -> None:
-        config = self._transport.config
-        if not self.may_hang and is_tidy(text := to_json(event)):
-            try:
-                with open(config.log_file_path, "ab") as file:  # noqa: PTH123 (speed)
-                    file.write(text + b"\n")
-                return
-            except OSError:  # the transport's own error says more
-                pass
         self._transport.emit(event)
-        is_local = "://" not in config.log_file_path and not getattr(config, "filesystem", None)
-        self.may_hang = not (config.append and is_local and Path(config.log_file_path).is_file())
+
+
+class _LocalLines(Sender):
+    """Appends the stock file transport's lines, at a small part of its cost."""
+
+    def send(self, event: Any) -> None:
+        path = Path(self._transport.config.log_file_path)
+        if not is_tidy(text := to_json(event)):
+            text = Serde.to_json(event).encode()
+        is_known, self.may_hang = not self.may_hang, True
+        # What a kill or a full disk left of a line must not spoil this one too.
+        start = b"" if is_known or not _is_torn(path) else b"\n"
+        with path.open("ab") as file:
+            file.write(start + text + b"\n")
+        self.may_hang = not (is_known or path.is_file())  # a pipe can
+
+
+def _is_torn(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(-1, os.SEEK_END)
+                return file.read() != b"\n"
+    return False
+
+
+def _file_sender(transport: FileTransport) -> Sender:
+    config = transport.config
+    is_local = not urlparse(config.log_file_path).scheme and not getattr(config, "filesystem", None)
+    return _LocalLines(transport) if config.append and is_local else _File(transport)
 
 
 class _Local(Sender):
@@ -186,7 +207,7 @@ def sender_for(config: Mapping[str, Any]) -> Sender:
     if transport.kind == "datahub":
         return _DataHub(transport)
     if type(transport) is FileTransport and not getattr(transport.config, "debug_mode", False):
-        return _File(transport)
+        return _file_sender(transport)
     if kind in LOCAL:
         return _Local(transport)
     if kind == "datadog":

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import json
+import os
 import uuid
 from typing import NamedTuple
 
@@ -73,6 +74,26 @@ def test_a_rotated_file_is_begun_anew_and_a_vanished_folder_is_a_failure(line, p
     path.unlink()
     path.parent.rmdir()
     assert line.send({"third": True}) is not None
+
+
+def test_half_a_line_from_a_killed_writer_spoils_no_event(line, path):
+    line.close()
+    path.write_text('{"half": ')
+    assert [line.send({"n": n}) for n in (1, 2)] == [None, None]
+    assert path.read_text().splitlines() == ['{"half": ', '{"n":1}', '{"n":2}']
+
+
+def test_a_pipe_that_stops_being_read_does_not_hold_the_sender(line, path, monkeypatch):
+    line.close()
+    path.unlink()
+    os.mkfifo(path)
+    reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        assert line.send({"fits": True}) is None
+        monkeypatch.setattr(line, "_limit", 0.05)
+        assert line.send({"too much": "x" * 2**21}).hung
+    finally:
+        os.close(reader)
 
 
 @pytest.mark.parametrize("text", ["plain", "Größe", "a\ud800"], ids=ascii)
