@@ -11,15 +11,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import datetime, timezone
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 TEMPLATES = 200
 REPEATED_LINES = 200_000
-UNIQUE_LINES = 5_000
-PEER_LINES = 150
+UNIQUE_LINES = 20_000
+PEER_LINES = 1_000
 MEMORY_LINES = (1_000_000, 10_000_000)
 PEERS = Path(__file__).parent.parent / ".venvs" / "peers" / "bin" / "python"
+PEER = Path(__file__).with_name("ingest_peer.py")
 SHAPES = (
     "INSERT INTO mart.revenue_{n} (customer_id, name, total, orders, last_day) "
     "SELECT o.customer_id, c.name, SUM(o.amount * {a}), COUNT(*), MAX(o.day) "
@@ -118,44 +120,12 @@ def headwater(path, *flags):
 
 
 def datahub(path):
-    """Lines a CPU second of its aggregator, set up as its `sql-queries` source does it."""
-    command = [PEERS, __file__, "peer", path]
-    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-
-
-def run_peer(path):
-    """Its imports and its sink are not counted."""
-    os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
-    from datahub.ingestion.source.usage.usage_common import BaseUsageConfig
-    from datahub.metadata.urns import CorpUserUrn
-    from datahub.sql_parsing.sql_parsing_aggregator import ObservedQuery, SqlParsingAggregator
-
-    wanted = "lineage queries query_subject_fields query_usage_statistics usage_statistics"
-    aggregator = SqlParsingAggregator(
-        platform="snowflake",
-        eager_graph_load=False,
-        usage_config=BaseUsageConfig(start_time="2026-03-01T00:00Z", end_time="2026-04-01T00:00Z"),
-        format_queries=False,
-        generate_operations=True,
-        **{f"generate_{each}": True for each in wanted.split()},
-    )
-    start = time.process_time()
-    with Path(path).open() as file:
-        for _, line in zip(range(PEER_LINES), file, strict=False):
-            entry = json.loads(line)
-            query = ObservedQuery(
-                query=entry["query"],
-                timestamp=datetime.fromtimestamp(entry["timestamp"], timezone.utc),
-                user=CorpUserUrn(entry["user"]),
-                session_id=entry["session_id"],
-            )
-            aggregator.add_observed_query(query)
-    if (
-        not sum(1 for _ in aggregator.gen_metadata())
-        or aggregator.report.num_observed_queries_failed
-    ):
-        raise RuntimeError("DataHub did not analyse the log")
-    print(PEER_LINES / (time.process_time() - start))
+    """The rates of its aggregator and of its whole source, on the log's first lines."""
+    start = path.with_name("start.jsonl")
+    with path.open() as file:
+        start.write_text("".join(islice(file, PEER_LINES)))
+    commands = [[PEERS, PEER, part, start] for part in ("aggregator", "source")]
+    return [float(subprocess.check_output(command)) for command in commands]
 
 
 def speed(folder):
@@ -164,16 +134,19 @@ def speed(folder):
         ("no repeats", UNIQUE_LINES, UNIQUE_LINES),
     ):
         path = write_log(folder, lines(count, templates))
-        seconds, _, _, report = headwater(path)
+        with ThreadPoolExecutor() as pool:  # side by side, so that a busy machine slows both
+            peer = pool.submit(datahub, path)
+            seconds, _, _, report = headwater(path)
+            least = floor(path)
         if report["jobs"] != templates:
             raise RuntimeError(f"{report['jobs']} jobs for {templates} templates")
-        rate, peer = count / seconds, datahub(path)
-        line = f"{label}: {rate:,.0f} lines/s, {rate / peer:,.1f} times DataHub's {peer:,.0f}"
-        if templates < count:
-            line += f"; {seconds / floor(path):.2f} times as long as the floor"
-        else:
-            line += f"; {count / headwater(path, '--dry-run')[0] / peer:,.1f} times with --dry-run"
-        print(line, flush=True)
+        rate, (aggregator, source) = count / seconds, peer.result()
+        print(
+            f"{label}: {rate:,.0f} lines/s, {seconds / least:.2f} times as long as the floor; "
+            f"{rate / source:,.1f} times DataHub's source ({source:,.0f}), "
+            f"{rate / aggregator:,.1f} times its aggregator alone ({aggregator:,.0f})",
+            flush=True,
+        )
 
 
 def workers(folder):
@@ -189,9 +162,6 @@ def memory(folder):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["peer"]:
-        run_peer(sys.argv[2])
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            for part in sys.argv[1:] or ("speed", "workers", "memory"):
-                {"speed": speed, "workers": workers, "memory": memory}[part](Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in sys.argv[1:] or ("speed", "workers", "memory"):
+            {"speed": speed, "workers": workers, "memory": memory}[part](Path(scratch))
