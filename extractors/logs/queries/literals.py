@@ -62,7 +62,8 @@ _OPENS = {
     "BY": _Clause.KEYS,
 }
 _AFTER_A_STAR = _words("LIKE ILIKE GLOB SIMILAR NOT EXCLUDE EXCEPT REPLACE RENAME APPLY")
-_GROUPINGS = _words("BY ROLLUP CUBE SETS , (")
+_GROUPINGS = _words("BY DISTINCT ALL ROLLUP CUBE SETS , (")
+_BEFORE_A_NAME = _words(", : BY AS")
 _TAKES_NAMES = re.compile(
     "JSON|XML|VARIANT|PATH|EXTRACT|ELEMENT|STRUCT|TUPLE|OBJECT|MAP|DICT|GET|PARSE|ITEM|FIELD|"
     "IDENTIFIER|COLUMN|CONFIG|PIVOT|STACK|EXPLODE|UNNEST|INLINE|FLATTEN|QUERY|^ROW$|^VALUE$"
@@ -84,10 +85,16 @@ class _Level:
     """The token before the bracket."""
     keyword: str = ""
     has_join: bool = False
+    is_in_from: bool = False
+    """True of the clause in `FROM VALUES (1) AS v, t`, which more tables may follow."""
     item: int | None = None
     """The first hole of the select item that is being read."""
     row: tuple[int, int] | None = None
     """For a row of VALUES after the first, where its tokens and its holes begin."""
+
+    def lists_a_table(self, following: str) -> bool:
+        """Whether a comma before this token leads back into FROM."""
+        return self.keyword == "ON" or (self.is_in_from and following not in ("(", "-", HOLE))
 
 
 @define
@@ -113,6 +120,8 @@ class _Reading:
         level = self.levels[-1]
         if self.previous not in _BEFORE_A_VALUE or following in (".", ":"):
             return Keep.TEXT
+        if self.previous.isalpha() and self._follows_a_column(level):
+            return Keep.TEXT
         if level.clause is _Clause.KEYS:
             return Keep.RUNS if self.previous in _COMPARISONS else Keep.TEXT
         if level.clause is _Clause.LIST:
@@ -120,7 +129,12 @@ class _Reading:
         is_alias = self.is_tsql and following == "=" and level.keyword == "SELECT"
         return Keep.COUNT if level.clause is _Clause.VALUES and not is_alias else Keep.TEXT
 
-    def token(self, text: str, word: str) -> None:
+    def _follows_a_column(self, level: _Level) -> bool:
+        """The alias in `SELECT t.date 'Day', first 'Name'`."""
+        is_item = self.previous in ("FIRST", "NEXT") and level.keyword == "SELECT"
+        return is_item or self.tokens[-2:-1] == ["."]
+
+    def token(self, text: str, word: str, following: str) -> None:
         level = self.levels[-1]
         if word in ("(", "[", "{"):
             self.levels.append(self._inner(level, word))
@@ -136,27 +150,35 @@ class _Reading:
             self.end_item(level)
             self.levels = [_Level(_Clause.NAMES)]
         elif level.clause is not _Clause.LOCKED and self.previous != ".":
-            self._follow(level, word)
+            self._follow(level, word, following)
         self.tokens.append(text)
         is_sign = word == "-" and not _ends_a_value(self.previous)
         self.previous = self.previous if is_sign else word
 
-    def _follow(self, level: _Level, word: str) -> None:
+    def _follow(self, level: _Level, word: str, following: str) -> None:
         clause = _OPENS.get(word)
         level.has_join |= word in ("JOIN", "USING")
         if (word == "ON" and level.has_join) or (word == "SET" and self.verb != "ALTER"):
             clause = _Clause.VALUES if self.verb != "CREATE" or word == "ON" else None
-        elif word == "," and level.keyword == "ON":
+        elif word == "," and level.lists_a_table(following):
             clause = _Clause.NAMES
         elif word == "," and level.item is not None:
             self.end_item(level)
             level.item = len(self.keeps)
         elif word in _AFTER_A_STAR and self.previous == "*":
             clause = _Clause.NAMES
+        if clause is _Clause.VALUES and self._is_a_name(level, word):
+            return
         if clause:
             self.end_item(level)
+            level.is_in_from = word == "VALUES" and self.previous in ("FROM", "JOIN")
             level.clause, level.keyword = clause, word
             level.item = len(self.keeps) if word == "SELECT" and self.names_columns else None
+
+    def _is_a_name(self, level: _Level, word: str) -> bool:
+        """`GROUP BY doc:limit, 2` opens no clause."""
+        is_listing = level.clause is _Clause.KEYS or level.keyword in ("FROM", "JOIN")
+        return is_listing and word != "SELECT" and self.previous in _BEFORE_A_NAME
 
     def end_item(self, level: _Level) -> None:
         if level.item is None or level.item == len(self.keeps):
@@ -230,7 +252,7 @@ def classify(skeleton: str, kinds: list[str], is_tsql: bool) -> tuple[str, list[
         elif word.endswith("PIVOT") and following not in ("(", "INCLUDE", "EXCLUDE"):
             return None
         else:
-            reading.token(text, word)
+            reading.token(text, word, following)
     reading.end_item(reading.levels[-1])
     for index in comments:
         reading.keeps[index] = Keep.NOTHING

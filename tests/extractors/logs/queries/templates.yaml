@@ -12,7 +12,9 @@ same:
     - MERGE INTO t USING u ON t.k = u.k AND u.d = {1|2} WHEN MATCHED THEN UPDATE SET a = {3|4}
     - "{/* run 1 */|/* it's 2 */} SELECT a{ |\n  }FROM t{|;} -- {x|y}"
     - SELECT a FROM t GROUP BY CASE WHEN b > {1|2} THEN a END ORDER BY 1 LIMIT {1|2}
+    - SELECT a FROM t WHERE b > :limit AND c = {1|2} ORDER BY a LIMIT :limit OFFSET {1|2}
   hive:
+    - SELECT * FROM VALUES (1, {'a'|'b'}), (2, {'c'|'d'})
     - INSERT OVERWRITE TABLE t PARTITION (d = {'1'|'2'}) SELECT a FROM u WHERE b = {"x"|'a\'b'}
     - ALTER TABLE t ADD PARTITION (d = {'1'|'2'})
   tsql:
@@ -22,6 +24,8 @@ different:
     - SELECT a, b FROM t GROUP BY {1|2}
     - SELECT a, b FROM t GROUP BY ROLLUP ({1|2})
     - SELECT a, b FROM t GROUP BY GROUPING SETS (({1|2}), ())
+    - SELECT a, b FROM t GROUP BY DISTINCT ({1|2})
+    - SELECT a, b FROM t GROUP BY values, {1|2}
     - SELECT a, b FROM t ORDER BY a = 5, {1|2}
     - SELECT a, b FROM t ORDER BY /* x */ {1|2} DESC
     - SELECT DISTINCT ON ({1|2}) a, b FROM t
@@ -45,11 +49,14 @@ different:
     - SELECT IDENTIFIER({'a'|'b'}) FROM t
     - SELECT a FROM t JOIN u ON t.k = 1, TABLE({'v'|'w'})
     - SELECT ${1|2} FROM @stage
+    - SELECT a, b FROM t GROUP BY doc:offset::int, {1|2}
     - SELECT * ILIKE {'%a%'|'%b%'} FROM t
     - SELECT * FROM t PIVOT (sum(a) FOR b IN ({'x'|'y'}))
     - CREATE TABLE t AS SELECT a + {1|2} FROM u
   duckdb:
     - SELECT a FROM {'a.csv'|'b.csv'}
+    - SELECT a FROM t AS offset, {'a.csv'|'b.csv'}
+    - SELECT a FROM VALUES (1) v (x), read_csv({'a'|'b'})
     - SELECT a FROM read_parquet([{'a'|'b'}])
     - SELECT COLUMNS({'a.*'|'b.*'}) FROM t
     - PIVOT t ON y IN ({1|2}) USING sum(a)
@@ -59,6 +66,8 @@ different:
   mysql:
     - SELECT a FROM t INTO OUTFILE {'/a'|'/b'}
     - SELECT a AS {'x'|'y'} FROM t
+    - SELECT t.date {'x'|'y'} FROM t
+    - SELECT first {'x'|'y'} FROM t
     - SELECT a--{b|c} FROM t
     - SELECT a /*!50000 , {b|c} */ FROM t
   starrocks:
