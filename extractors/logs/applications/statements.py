@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from attrs import frozen
 
 from headwater.extractors.logs.applications.runs import Statement
+from headwater.extractors.logs.formats.truncation import replaced_table
 from headwater.lineage import Catalog, Cause, Limits, Lineage, analyze
 from headwater.settings import Settings
 
@@ -22,11 +23,6 @@ _BOUND = re.compile(
     r"(?![^\n]{0,200}(?i:\bselect\b))"
 )
 _ESCAPE = re.compile(r"('[^']*')|\\[nrt]")
-_TEMPORARY = re.compile(
-    r"create\s+(?:\w+\s+){0,3}?(?:temp|temporary|volatile)\s+(?:table|view)\s+"
-    r"(?:if\s+not\s+exists\s+)?([\w.$]+)\s",
-    re.IGNORECASE,
-)
 _TABLE = re.compile(r"""(?:(?:[\w$]+|"[^"]+"|`[^`]+`|\[[^\]]+\])(?:\.|$))+""")
 
 
@@ -74,9 +70,25 @@ class Engine:
     ) -> Analysed:
         left_out = {id(statement) for statement, _ in refused}
         kept = [each.sql for each in statements if id(each) not in left_out]
-        texts = [_stand_in(each) if id(each) in left_out else each.sql for each in statements]
+        texts = self._with_stand_ins(statements, left_out) if refused else kept
         lineage = self._lineage("\n;\n".join(filter(None, texts))) if kept else None
         return Analysed(lineage, "\n;\n".join(kept), refused)
+
+    def _with_stand_ins(self, statements: Sequence[Statement], left_out: set[int]) -> Iterator[str]:
+        """A temporary table of unknown content must not pass for a stored or an earlier one."""
+        temporary = set()
+        for each in statements:
+            table = replaced_table(each.sql)
+            if table and table.is_temporary:
+                temporary.add(table.name.lower())
+            if id(each) not in left_out:
+                yield each.sql
+            elif table and (table.name.lower() in temporary or self._is_seen_through(table.name)):
+                yield f"CREATE TEMPORARY TABLE {table.name} AS SELECT 1 AS unknown"
+
+    def _is_seen_through(self, name: str) -> bool:
+        lineage = self._lineage(f"SELECT 1 FROM {name}")
+        return not lineage.inputs and not _syntax_error(lineage)
 
     def _lineage(self, sql: str) -> Lineage:
         return (self._remembered if len(sql) < _REMEMBERED_CHARACTERS else self._analyze)(sql)
@@ -109,12 +121,6 @@ def as_it_ran(logged: str) -> str:
     if "\n" not in sql and "\\n" in sql:
         sql = _ESCAPE.sub(lambda found: found[1] or "\n", sql)
     return (sql[:-60] + _TIMING.sub("", sql[-60:])).rstrip("; \n")
-
-
-def _stand_in(refused: Statement) -> str:
-    """A temporary table whose content is unknown must still not pass for a stored one."""
-    table = _TEMPORARY.match(refused.sql)
-    return f"CREATE TEMPORARY TABLE {table[1]} AS SELECT 1 AS unknown" if table else ""
 
 
 def _syntax_error(lineage: Lineage) -> str:

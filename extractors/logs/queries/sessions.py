@@ -20,11 +20,17 @@ _VERSIONS = 16
 class State:
     home: Place | None = None
     place: Place | None = None
-    """Where USE took the session from `home`. It lapses if the log names another home."""
+    """Where USE took the session from `home`. It holds only where the log names that home."""
     steps: dict[str, str] = field(factory=dict)
     """By a temporary table's word, the step that left it as it is."""
     versions: dict[str, dict[str, str]] = field(factory=dict)
     """By the same word, the steps that left it earlier, by what they did and what came of it."""
+
+    def is_overtaken_by(self, home: Place) -> bool:
+        """The log itself followed the USE. If it names the old home again, the session is there."""
+        if not self.place or home == self.home:
+            return False
+        return next(filter(None, home), "") == next(filter(None, self.place), "")
 
     def apply(self, template: str, key: str, step: Step, outcome: Outcome) -> None:
         if outcome.place:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from attrs import define, evolve, setters
 
+from headwater.extractors.logs.formats.truncation import replaced_table
 from headwater.extractors.logs.queries.analyst import Analyst, Outcome, step_key
 from headwater.extractors.logs.queries.jobs import plan_key
 from headwater.extractors.logs.queries.ledger import NO_TIME, Ledger
@@ -30,9 +31,7 @@ _MAY_CHANGE_A_SESSION = re.compile(
     re.IGNORECASE,
 )
 _MAY_WRITE = re.compile(r"^(?!\s*select\b)|\binto\b|;\s*\S", re.IGNORECASE)
-_CREATION = re.compile(
-    r"\s*create\s+(?:\w+\s+){0,4}?table\s+(?:if\s+not\s+exists\s+)?[^\s(;]+(?=[\s(])", re.IGNORECASE
-)
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
 class Shard(NamedTuple):
@@ -95,9 +94,9 @@ class Tally:
         if record.failed or (record.truncated and not record.plan):
             if is_mine:
                 self._skip(log, record)
-            if not record.failed and (start := _CREATION.match(record.sql)):
+            if not record.failed and (table := replaced_table(record.sql)):
                 # Its name must mean neither an earlier table nor, if temporary, a stored one.
-                empty = evolve(record, sql=start[0], declared=None)
+                empty = evolve(record, sql=table.emptying, declared=None, query_id=None)
                 self._follow(log, empty, log.analyst.templates.key(empty.sql), False, None)
             return
         template = answer[0] if answer else log.analyst.templates.key(record.sql)
@@ -119,6 +118,8 @@ class Tally:
                 self._count(log, record, outcome, False, False)
             return
         step, plan = self._step(log, record, template, state)
+        if state and state.is_overtaken_by(step.home):
+            self._sessions.change(session, log.id).place = None
         if not (is_mine or self._may_change_session(log, step)):
             return
         key = step_key(template + (plan_key(plan) if plan else ""), step)
@@ -175,7 +176,9 @@ class Tally:
         if state is not None:
             words = self._words_of(log, template, step) if state.steps else ()
             uses = tuple(sorted([(w, state.steps[w]) for w in state.steps.keys() & words]))
-            step = step._replace(place=state.place if state.home == home else None, uses=uses)
+            # An engine logs the current database of each statement, whatever USE came before.
+            has_moved = state.home == home and not (record.engine and record.database)
+            step = step._replace(place=state.place if has_moved else None, uses=uses)
         # An engine's plan takes temporary tables for stored ones, or leaves them out.
         can_parse = record.sql and not record.truncated
         if plan and can_parse and (step.uses or _matches(log.analyst, plan)):
@@ -185,6 +188,8 @@ class Tally:
     def _words_of(self, log: Log, template: str, step: Step) -> frozenset[str]:
         if (words := self._words.get((template, step.declared))) is None:
             text = repr(step.declared) if step.declared else log.analyst.templates.text(step.sql)
+            if "\\" in text:  # SQL in a string: 'SELECT a FROM\nt'
+                text += " " + _ESCAPED_SPACE.sub(" ", text)
             words = frozenset(["", *words_in(text.lower())])
             self._word_count += len(words)
             if self._word_count > _WORDS_IN_MEMORY:

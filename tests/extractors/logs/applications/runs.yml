@@ -201,6 +201,16 @@ a temporary table whose SQL was cut short is no dataset:
   runs: [A COMPLETE > dw.a]
   problems: [1]
 
+a temporary table refilled by SQL that was cut short loses its columns' sources:
+  log: |
+    08:00:01 INFO A: CREATE TEMP TABLE "q"(x) AS SELECT x FROM shop.or...
+    08:00:02 INFO A: INSERT INTO dw.a (x) SELECT x FROM "q"
+    08:00:03 INFO A: CREATE TEMP TABLE t AS SELECT x FROM shop.a
+    08:00:04 INFO A: INSERT OVERWRITE TABLE t SELECT x FROM shop.or...
+    08:00:05 INFO A: INSERT INTO dw.b (x) SELECT x FROM t
+  runs: [A COMPLETE shop.a > dw.a dw.b]
+  problems: [1, 4]
+
 what was rolled back was not written:
   log: |
     08:00:01 INFO A: INSERT INTO dw.a (x) SELECT x FROM shop.a

@@ -94,6 +94,31 @@ USE holds in its own session:
   jobs: ["1x SHOP.PUBLIC.T -> ()", "1x OTHER.S.T -> ()"]
   report: {parsed: 3}
 
+a USE that the log followed ends when the log names the first database again:
+  options: {platform: mysql, source: history}
+  log:
+    - {query: USE b, database: a}
+    - {query: SELECT x FROM t, database: b}
+    - {query: SELECT y FROM t, database: a}
+  jobs: ["1x b.t -> ()", "1x a.t -> ()"]
+  report: {parsed: 3}
+
+an engine's current database outranks a USE:
+  options: {platform: clickhouse}
+  log:
+    - {type: QueryFinish, query: USE b, current_database: a}
+    - {type: QueryFinish, query: SELECT x FROM t, current_database: a}
+  jobs: ["1x a.t -> ()"]
+  report: {parsed: 2}
+
+a temporary table is found after an escape in a string that is run:
+  options: {platform: snowflake}
+  log:
+    - CREATE TEMP TABLE t AS SELECT a FROM one
+    - EXECUTE IMMEDIATE 'INSERT INTO u (x) SELECT a FROM\nt'
+  jobs: ["1x ONE -> U: X < ONE.A"]
+  report: {parsed: 2, temporary_tables: 1}
+
 a URN of another platform is not taken for a table of this one:
   log:
     - query: not SQL

@@ -140,3 +140,23 @@ def test_a_long_chain_of_temporary_tables_is_followed_again_without_recursion(tm
     assert list(map(job_line, backfill(log, checkpoint=checkpoint).runs)) == [
         "1x t0 -> u: x < t0.a"
     ]
+
+
+@pytest.mark.parametrize(
+    ("platform", "cut"),
+    [
+        ("spark", "CREATE OR REPLACE TEMP VIEW t AS SELECT a FROM ..."),
+        ("hive", "INSERT OVERWRITE TABLE t SELECT a FROM ..."),
+        ("snowflake", "/* dbt */ CREATE OR REPLACE TEMP TABLE t AS SELECT a FROM ..."),
+        ("postgres", "SELECT a INTO TEMP t FROM ..."),
+    ],
+)
+def test_a_table_refilled_by_a_cut_statement_loses_its_sources(tmp_path, platform, cut):
+    first, last = (
+        "CREATE TEMPORARY TABLE t AS SELECT a FROM one",
+        "INSERT INTO u (x) SELECT a FROM t",
+    )
+    (log := tmp_path / "log.csv").write_text(f"sql,user\n{first},a\n{cut},a\n{last},a\n")
+    assert [job_line(run).lower() for run in backfill(log, platform=platform).runs] == [
+        "1x () -> u"
+    ]
