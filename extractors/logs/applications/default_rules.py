@@ -143,7 +143,10 @@ SQL = regex.compile(
 
 UNDONE = regex.compile(
     r"""(?<![\w/.=-]|\d\ |no\ )(?:fail(?:ed|ure)|skip(?:ped|ping)|dry.run|denied|not\ found
-    | cancell?ed|aborted|disabled|timed\ out|refused|rolled\ back)
+    | cancell?ed|aborted|disabled|timed\ out|refused|rolled\ back|unsuccessful|forbidden
+    | no\ such|nosuch\w+|does(?:\ not|n't)\ exist|not\ (?:allowed|permitted)
+    | 40[134]\ (?:not\ found|forbidden|unauthorized|nosuch\w+)
+    | (?<=[:-]\ )(?:error|exception|could\ not|cannot|unable)(?!=|\ count))
     (?![\w/-]|\.\w|\ ?[=:]\ ?\d|\ rows|\ records)""",
     _FLAGS,
 )

@@ -19,6 +19,8 @@ _EVENTS = {
 _KINDS = {event: kind for kind, events in _EVENTS.items() for event in events.split()}
 _QUALIFIER = re.compile(r"^(?:job|run|pipeline|dataset|data|table|file)[ ._-]")
 _UNDONE = ("fail", "failed", "failure", "error", "aborted", "killed")
+_LEFT_UNDONE = ("skipped", "cancelled", "canceled", "denied", "timeout")
+_NO_ERROR = ("0", "false", "none", "null", "nil", "<nil>", "-")
 _ROWS = re.compile(r"\d{1,3}(?:([,._ ])\d{3})(?:\1\d{3}){0,4}|\d{1,18}", re.ASCII)
 
 
@@ -73,7 +75,9 @@ def structured_facts(fields: Fields, is_error: bool) -> Facts:
     if kind == "failure" or (kind == "end" and has_failed):
         facts.failure = word(fields, "error", "exception", "reason", "message", "msg") or "failed"
     facts.start, facts.end = kind == "start", kind == "end" and not has_failed
-    if has_failed or status == "skipped":
+    error = first(fields, "error", "exception")
+    is_refused = kind not in ("start", "end") and error and str(error).lower() not in _NO_ERROR
+    if has_failed or is_refused or status in _LEFT_UNDONE:
         facts.rules = ["structured"] if kind else []
         return facts
     named = {
