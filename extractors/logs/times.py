@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+from headwater.events import Redactor
 from headwater.extractors.logs.errors import LogError
 
 _LATEST = 32_503_680_000  # the year 3000
@@ -111,7 +112,7 @@ class Times:
         except TimeError:
             raise
         except (ValueError, ArithmeticError):
-            raise TimeError(f"{written!r} cannot be read as a time") from None
+            raise TimeError(f"{Redactor().text(written)!r} cannot be read as a time") from None
 
     def _year_first(self, date: re.Match[str]) -> str:
         first, second, year = int(date[1]), int(date[3]), date[4]

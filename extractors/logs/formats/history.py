@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from headwater.events import Redactor
 from headwater.extractors.logs.errors import LogError
 from headwater.extractors.logs.formats import truncation
 from headwater.extractors.logs.formats.exports import (
@@ -92,7 +93,7 @@ def _record(row: Fields) -> Record | None:
         return None
     if status and not _DONE.fullmatch(status) and not _FAILED.fullmatch(status):
         raise RowError(
-            f"the status {status[:30]!r} may mean success or failure; "
+            f"the status {Redactor().text(status)[:30]!r} may mean success or failure; "
             "map its column with --column success=NAME or error=NAME, or ignore it with status=-"
         )
     sql = row.sql()

@@ -30,6 +30,7 @@ def test_spellings(written):
         ("2026-03-13 08:00:15 CST", "zone CST"),
         ("Mar 13 08:00:15", "lacks a year"),
         ("2026-02-30", "cannot be read"),
+        ("CREATE USER u PASSWORD 'hunter2'", r"PASSWORD '\*\*\*'"),
         (float("nan"), "out of range"),
         (-1, "out of range"),
         (True, "text or a number"),
