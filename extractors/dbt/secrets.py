@@ -38,8 +38,10 @@ class Scrubber:
             return scheme + self._pattern.sub("***", value[len(scheme) :])
         if isinstance(value, (list, tuple)):
             return [self(each) for each in value]
+        if isinstance(value, dict) and key in _NAMED_BY_USERS:  # a column can be named `producer`
+            return {self(k): self(v) for k, v in value.items()}
         if isinstance(value, dict):
-            return {self(k) if key in _NAMED_BY_USERS else k: self(v, k) for k, v in value.items()}
+            return {k: self(v, k) for k, v in value.items()}
         if attrs.has(type(value)):
             for each in attrs.fields(type(value)):
                 setattr(value, each.name, self(getattr(value, each.name), each.name))
