@@ -61,7 +61,7 @@ def keep(backlog: Backlog, config: DurableConfig, secrets: list[str]) -> Path:
         if isinstance(value, Settings):
             every = {each.name: getattr(value, each.name) for each in fields(value)}
             return {name: dict(v) if isinstance(v, Mapping) else v for name, v in every.items()}
-        if field and field.name == "sql" and value:
+        if field and field.name in ("sql", "sql_header") and value:
             return redactor.sql(value, dialect)
         if field and field.name in ("pre_hooks", "post_hooks"):
             return [redactor.sql(each, dialect) for each in value]

@@ -31,7 +31,7 @@ def target_of(project: Path, arguments: Mapping[str, Any], adapter: str) -> Targ
         ) from None
     if adapter == "duckdb":
         place.setdefault("database", Path(place.get("path", "memory")).stem.strip(":"))
-    return Target.from_dict(place, project.resolve())
+    return Target.from_dict({**place, "attach": output.get("attach")}, project.resolve())
 
 
 def _output(project: Path, arguments: Mapping[str, Any]) -> Mapping[str, Any]:

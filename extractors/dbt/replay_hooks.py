@@ -11,6 +11,9 @@ from headwater.extractors.dbt.values import Node, Result
 from headwater.lineage import analyze
 
 _TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*%\}|\{#.*?#\}", re.DOTALL)
+_TAG = re.compile(r"\{%.*?%\}", re.DOTALL)
+_WRITES = re.compile(r"\s*(?:insert|update|delete|merge|truncate|create|alter|drop)\b", re.I)
+_DBTS_OWN = re.compile(r"__(?:dbt|\*\*\*)_", re.I)
 _THIS = re.compile(r"\{\{\s*this\s*\}\}")
 _REFERENCE = re.compile(r"""\{\{\s*(ref|source)\(\s*((?:['"][\w.]+['"]\s*,?\s*){1,2})\)\s*\}\}""")
 _MOVES_NO_DATA = re.compile(
@@ -51,10 +54,11 @@ def with_listed_hooks(result: Result) -> Result:
 
 
 def _is_hooks(sql: str, hooks: Sequence[str], node: Node, dialect: str | None) -> bool:
-    """It has a hook's words; or a hook is a macro, and it writes a table that dbt would not."""
-    if not hooks or "__dbt_" in sql.lower():
+    """It has the words of a hook or of one of its branches, or writes a table dbt would not."""
+    if not hooks or _DBTS_OWN.search(sql):
         return False
-    if any(_has_words_of(sql, hook) for hook in hooks):
+    branches = [part for hook in hooks for part in _TAG.split(hook) if _WRITES.match(part)]
+    if any(_has_words_of(sql, text) for text in (*hooks, *branches)):
         return True
     if not any(map(_TEMPLATE.search, hooks)):
         return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -18,6 +19,7 @@ from headwater.settings.text_files import read_text
 
 log = logging.getLogger("headwater.dbt")
 _MAX_BYTES = 1024**3
+_HIDDEN = re.compile(r"(?<!\*)\*{5}(?!\*)")  # a secret, which a live run spells `***`
 
 
 def records_in(path: Path, project: Path, manifest: Mapping[str, Any]) -> list[Record]:
@@ -48,7 +50,7 @@ def _entries(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(read_text(path, max_bytes=_MAX_BYTES).split("\n"), 1):
         if line.lstrip().startswith(('{"data"', '{"info"')):
             try:
-                yield number, json.loads(line)
+                yield number, json.loads(_HIDDEN.sub("***", line))
             except (json.JSONDecodeError, RecursionError):
                 log.warning("%s: line %d is damaged, and is left out", path, number)
 
@@ -60,6 +62,7 @@ class _Logged:
         self._latest: dict[str, tuple[datetime, dict[str, Any]]] = {}
         self._open: Counter[str] = Counter()  # a microbatch model's batches nest inside it
         self._queries: dict[str, list[str]] = defaultdict(list)
+        self._batch_errors: dict[str, str] = {}
         self._times: list[datetime] = []
         self._success: bool | None = None
 
@@ -71,6 +74,8 @@ class _Logged:
                 self.payloads[payload["node"]["unique_id"]] = payload
         elif name == "SQLQuery" and (unique_id := data.get("node_info", {}).get("unique_id")):
             self._queries[unique_id].append(data.get("sql", ""))
+        elif name == "GenericExceptionOnRun" and self._open[data.get("unique_id", "")] > 1:
+            self._batch_errors[data["unique_id"]] = data.get("exc", "")
         elif name == "CommandCompleted":
             self._success = bool(data.get("success"))
         elif name in ("NodeStart", "NodeFinished"):
@@ -87,8 +92,10 @@ class _Logged:
             with_logged_hooks(self._result(each, manifest), self._queries[each], target.dialect)
             for each in reported
         ]
+        # A password that is `dbt` is hidden in our own keys too.
+        about = {key.replace("***", "dbt"): value for key, value in first["invocation"].items()}
         return Record(
-            invocation=Invocation(**first["invocation"], started=self._times[0]),
+            invocation=Invocation(**about, started=self._times[0]),
             target=target,
             results=list(filter(self._is_wanted, results)),
             finished=self._times[-1],
@@ -105,12 +112,13 @@ class _Logged:
         time, data = self._latest[unique_id]
         is_open = self._open[unique_id] > 0
         outcome = {"status": "aborted"} if is_open else data["run_result"]
+        messages = (outcome.get("message"), self._batch_errors.get(unique_id))
         return Result(
             node=self._node(data["node_info"], manifest),
             status=outcome["status"],
             started=self.started[unique_id],
             finished=self._times[-1] if is_open else time,
-            message=outcome.get("message") or "",
+            message="\n".join(filter(None, messages)),
             rows=rows_of(outcome),
         )
 

@@ -130,11 +130,21 @@ class Runs:
                 assertion = quality.Assertion(
                     assertion=node.assertion or node.unique_id,
                     success=result.status == "pass",
-                    column=node.tested_column and node.tested_column.strip('"`'),
+                    column=self._tested_column(node),
                 )
                 facet = quality.DataQualityAssertionsDatasetFacet([assertion], producer=PRODUCER)
                 dataset.inputFacets = {"dataQualityAssertions": facet}
         return parts
+
+    def _tested_column(self, test: Node) -> str | None:
+        """The YAML may say `id` where the database, and so the schema facet, says `ID`."""
+        if not test.tested_column:
+            return None
+        name = test.tested_column.strip('"`')
+        real = [
+            c.name for each in test.upstreams for c in self._scripts.dataset(each).columns or ()
+        ]
+        return name if name in real else next((n for n in real if n.lower() == name.lower()), name)
 
     def _parts(self, lineage: Lineage | None, state: str, **more: Any) -> EventParts:
         return event_parts(

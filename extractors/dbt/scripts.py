@@ -15,7 +15,11 @@ NOTHING = Lineage(inputs=(), writes=(), edges=(), problems=(), notes=(), stateme
 _KINDS = {"view": DatasetKind.VIEW, "materialized_view": DatasetKind.MATERIALIZED_VIEW}
 _EXACT = ("postgres", "duckdb")  # dbt quotes their names, and they keep a quoted name as it is
 _PLAIN_NAME = re.compile(r'"\w{1,63}"\."\w{1,63}"\."\w{1,63}"', re.ASCII)
-_ONLY_READS = re.compile(r"\s*(?:/\*(?:(?!\*/).)*\*/\s*)?select\b(?!.*\binto\b)", re.I | re.S)
+_ONLY_READS = re.compile(
+    r"(?:[\s(]|/\*(?:(?!\*/).)*\*/|--[^\n]*\n)*(?:select|with)\b"
+    r"(?!.*(?:\b(?:into|insert|delete|merge|set|set_config)\b|;\s*[^\s/]))",
+    re.I | re.S,
+)
 
 
 class Scripts:
@@ -62,7 +66,7 @@ class Scripts:
 
     def planned(self, node: Node) -> Lineage:
         """The bare names of what the node's own SQL is about to read and write."""
-        found = self._lineage_of(main) if (main := _main(node)) else NOTHING
+        found = self._lineage_of(main := _main(node))
         datasets = {each.name: each for each in found.datasets}
         inputs = set(found.inputs)
         declared = {self.dataset(each).name for each in node.upstreams}
@@ -81,8 +85,7 @@ class Scripts:
     def lineage(self, result: Result, own: Dataset, full_refresh: bool) -> Lineage:
         node = result.node
         main = _main(node)
-        script = [*_writing(result.pre_hooks), *main, *_writing(result.post_hooks)]
-        found = self._lineage_of(script) if script else NOTHING
+        found = self._between_hooks(main, result, own)
         datasets = {dataset.name: dataset for dataset in found.datasets}
         inputs = set(found.inputs)
         if not main or found.problems:
@@ -105,8 +108,23 @@ class Scripts:
         )
         return _fitted(found, own)
 
+    def _between_hooks(self, main: list[str], result: Result, own: Dataset) -> Lineage:
+        """Post-hooks read the real table, whose columns need not be the SELECT's, or in its order.
+
+        A contract orders them as the YAML does, and an incremental table keeps those it had.
+        """
+        pre, post = _writing(result.pre_hooks), _writing(result.post_hooks)
+        found = self._lineage_of([*pre, *main, *post])
+        selected = next((each for each in found.datasets if each.name == own.name), own)
+        if not (main and post and own.columns) or _column_names(selected) == _column_names(own):
+            return found
+        return _joined(self._lineage_of([*pre, *main]), self._lineage_of([*pre, *post]))
+
     def _lineage_of(self, script: list[str]) -> Lineage:
-        sql = "\n;\n".join(script)
+        if not script:
+            return NOTHING
+        attach = "".join(f"ATTACH '{name}'; " for name in self._target.attached)
+        sql = attach + "\n;\n".join(script)
         if sql not in self._found:
             self._found[sql] = self._analyze(sql, self._catalog)
         return self._found[sql]
@@ -119,15 +137,32 @@ class Scripts:
             target.dialect,
             catalog,
             f'"{target.database}"' if is_exact else target.database,
-            target.schema,
+            [target.schema, *target.later_schemas] if target.schema else None,
             masking_functions=self._settings.masking_functions,
             temporary_tables=self._settings.temporary_tables,
         )
 
 
 def _main(node: Node) -> list[str]:
-    has_query = node.sql and node.language == "sql"
-    return [f"CREATE TABLE {node.relation} AS\n{_query(node)}"] if has_query else []
+    if not node.sql or node.language != "sql":
+        return []
+    return [*filter(None, [node.sql_header]), f"CREATE TABLE {node.relation} AS\n{_query(node)}"]
+
+
+def _column_names(dataset: Dataset) -> list[str]:
+    return [column.name.lower() for column in dataset.columns or ()]
+
+
+def _joined(first: Lineage, then: Lineage) -> Lineage:
+    return Lineage(
+        inputs=tuple(sorted({*first.inputs, *then.inputs})),
+        writes=tuple(dict.fromkeys((*first.writes, *then.writes))),
+        edges=tuple(dict.fromkeys((*first.edges, *then.edges))),
+        problems=tuple(dict.fromkeys((*first.problems, *then.problems))),
+        notes=tuple(dict.fromkeys((*first.notes, *then.notes))),
+        statements=(*first.statements, *then.statements),
+        datasets=tuple({each.name: each for each in (*first.datasets, *then.datasets)}.values()),
+    )
 
 
 def _writing(hooks: tuple[str, ...]) -> list[str]:

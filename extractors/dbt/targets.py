@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from headwater.lineage.dialects import rules_for
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "mariadb": "mysql"}
 _SCHEMES = {"sqlserver": "mssql", "starrocks": "mysql", "mariadb": "mysql"}
 _SESSION_IN_SCHEMA = ("snowflake", "databricks")
+_IMPLICIT_SCHEMAS = ("", "$user", "pg_catalog", "pg_temp")
 _PORTS = {"postgres": 5432, "redshift": 5439, "mysql": 3306, "mssql": 1433, "clickhouse": 8123}
 
 
@@ -25,6 +27,10 @@ class Target:
     database: str | None = None
     schema: str | None = None
     """Where a name without a schema leads."""
+    later_schemas: tuple[str, ...] = ()
+    """The rest of the search path."""
+    attached: tuple[str, ...] = ()
+    """The other databases that a DuckDB profile opens."""
 
     @classmethod
     def from_dict(cls, target: Mapping[str, Any], folder: Path | None = None) -> Target:
@@ -34,7 +40,8 @@ class Target:
             rules = rules_for(_DIALECTS.get(adapter, adapter))
         except ValueError:
             rules = rules_for(None)
-        path = str(target.get("search_path") or "").partition(",")[0].strip()
+        listed = map(str.strip, str(target.get("search_path") or "").split(","))
+        path = [name for name in listed if name.strip('"') not in _IMPLICIT_SCHEMAS]
         # Few adapters point the session at the target's schema.
         session = target.get("schema") if adapter in _SESSION_IN_SCHEMA else None
         return cls(
@@ -42,8 +49,20 @@ class Target:
             namespace=_namespace(adapter, target, folder or Path()),
             dialect=rules.name or None,
             database=target.get("database") or target.get("dbname"),
-            schema=path or session or rules.usual_schema,
+            schema=path[0] if path else session or rules.usual_schema,
+            later_schemas=tuple(path[1:]),
+            attached=_attached(target.get("attach")) if adapter == "duckdb" else (),
         )
+
+
+def _attached(entries: Any) -> tuple[str, ...]:
+    """Only plain names: without an alias, a path can be a connection string."""
+    names = (
+        str(each.get("alias") or Path(str(each.get("path"))).name.partition(".")[0])
+        for each in (entries if isinstance(entries, list) else ())
+        if isinstance(each, Mapping)
+    )
+    return tuple(name for name in names if re.fullmatch(r"[\w-]+", name))
 
 
 def _namespace(adapter: str, target: Mapping[str, Any], folder: Path) -> str:

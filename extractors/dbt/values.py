@@ -64,6 +64,8 @@ class Node:
     """As it stands in SQL, with its quotes."""
     language: str = "sql"
     sql: str | None = None
+    sql_header: str = ""
+    """What runs just before its SQL, in the same session."""
     config: Mapping[str, Any] = field(factory=dict)
     pre_hooks: tuple[str, ...] = ()
     post_hooks: tuple[str, ...] = ()
@@ -95,6 +97,7 @@ class Node:
             identifier=node.get("identifier") or node.get("alias") or node.get("name"),
             relation_name=node.get("relation_name"),
             language=node.get("language") or "sql",
+            sql_header=str(config.get("sql_header") or ""),
             config={key: config[key] for key in _CONFIG if key in config},
             pre_hooks=_hooks(config, "pre"),
             post_hooks=_hooks(config, "post"),
@@ -112,15 +115,20 @@ class Node:
     def compiled(self, sql: str | None) -> Node:
         """With its code, and with its upstreams where that code reads them."""
         code = (sql or "").replace('\\"', '"') if self.language == "python" else sql or ""
-        return evolve(self, sql=sql, upstreams=tuple(each._in(code) for each in self.upstreams))
+        taken = {self.relation, *(each.relation for each in self.upstreams)}
+        upstreams = tuple(each._in(code, taken) for each in self.upstreams)
+        return evolve(self, sql=sql, upstreams=upstreams)
 
-    def _in(self, code: str) -> Node:
-        """Under `--defer`, a `ref` leads to another environment's schema."""
+    def _in(self, code: str, taken: set[str]) -> Node:
+        """Under `--defer`, a `ref` leads to another environment's schema.
+
+        A `ref` in a hook is not in the code either, and a namesake in `taken` is another table.
+        """
         if not code or self.resource_type == "source" or self.relation in code:
             return self
         *above, last = self.relation.split(".")
         pattern = rf"(?<![\w.\"`])(?:{_NAME_PART}\.){{{len(above)}}}{re.escape(last)}(?!\w)"
-        names = set(re.findall(pattern, code))
+        names = set(re.findall(pattern, code)) - taken
         return evolve(self, relation_name=names.pop()) if len(names) == 1 else self
 
     @property

@@ -65,6 +65,7 @@ class Listener:
             "NodeExecuting": self._node_executing,
             "JinjaLogDebug": self._logged,
             "SQLQuery": self._query,
+            "GenericExceptionOnRun": self._batch_failed,
             "NodeFinished": self._node_finished,
             "CommandCompleted": self._command_completed,
         }
@@ -133,6 +134,12 @@ class Listener:
         if attempt and attempt.has_other_hooks and (kind := _running_hooks()):
             getattr(attempt, kind).append(data.sql)
 
+    def _batch_failed(self, data: Any) -> None:
+        """A batch's result says only `ERROR`."""
+        attempt = self._attempts.get(data.unique_id)
+        if attempt and attempt.depth > 1:
+            attempt.batch_error = data.exc
+
     def _node_finished(self, data: Any) -> None:
         result = data.run_result
         with self._lock:
@@ -142,7 +149,7 @@ class Listener:
             attempt.depth -= 1
             if attempt.depth:
                 if result.status == "error":
-                    attempt.batch_error = result.message
+                    attempt.batch_error = attempt.batch_error or result.message
                 return
             del self._attempts[attempt.unique_id]
         self._notes.queue.append(("finish", attempt, result, _now()))

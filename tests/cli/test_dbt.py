@@ -113,6 +113,15 @@ def test_a_hook_that_ran_is_no_success_when_the_log_ends_there(built, tmp_path):
     assert "START" not in ended.values()
 
 
+def test_a_log_is_replayed_though_dbt_hid_common_words_in_it(built, tmp_path):
+    shop, _ = built
+    log = (shop.folder / "logs/dbt.log").read_text()
+    (tmp_path / "hidden.log").write_text(log.replace("duckdb", "*****").replace("dbt", "*****"))
+    events = replayed(shop, tmp_path / "hidden.log")
+    namespaces = {each["namespace"] for event in events for each in event["outputs"]}
+    assert {namespace.partition(":")[0] for namespace in namespaces} == {"duckdb"}
+
+
 def test_a_text_log_is_refused_with_the_remedy(built, tmp_path):
     (tmp_path / "dbt.log").write_text("08:00:00 Running with dbt\n")
     assert "--log-format-file json" in headwater(built[0], "replay", tmp_path / "dbt.log", code=2)

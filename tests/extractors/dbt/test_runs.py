@@ -41,6 +41,12 @@ def test_a_secret_is_hidden_even_as_a_name_but_the_scheme_stays():
     assert "tenant" not in json.dumps(event) and "vault" not in json.dumps(event)
 
 
+@pytest.mark.parametrize("column", ["producer", "dialect"])
+def test_a_secret_is_hidden_whatever_the_column_is_called(column):
+    event = finished({"type": "postgres"}, f"select {column} from d.tenant.t", ["tenant"])
+    assert "tenant" not in json.dumps(event)
+
+
 def test_a_deferred_test_is_about_the_table_that_it_read():
     model = {"unique_id": "model.p.m", "resource_type": "model", "relation_name": '"d"."dev"."m"'}
     test = {"unique_id": "test.p.t", "resource_type": "test", "attached_node": "model.p.m"}
@@ -75,6 +81,8 @@ def backlog(settings):
         resource_type="model",
         relation_name="d.s.m",
         sql="select *, 'tenant' as who from d.s.t",
+        sql_header="alter user u password 'hunter2!y';",
+        column_descriptions={"id": "of the tenant"},
     )
     hooks = ("create user u password 'hunter2!x'",)
     result = Result(node=node, status="success", started=NOW, finished=NOW, post_hooks=hooks)

@@ -44,6 +44,12 @@ HARDER = {
     "models/audited.sql": "{{ config(materialized='table', post_hook='{{ audit() }}',"
     " pre_hook='create temporary table few as select * from raw.refunds') }}"
     "select order_id from few",
+    "models/bad_batches.sql": "{{ config(materialized='incremental', unique_key='id',"
+    " incremental_strategy='microbatch', event_time='at', begin='2024-01-01', batch_size='day') }}"
+    f"select not_in_a_batch from {ORDERS}",
+    "models/headed.sql": "{{ config(materialized='table',"
+    " sql_header='create temporary table early as select * from raw.refunds;') }}"
+    "select order_id from early",
     "tests/no_orders.sql": "select * from {{ ref('over_stored') }}",
 }
 
@@ -216,6 +222,7 @@ def test_failures_are_told_and_skipped_nodes_are_not(harder):
     errors = {job: end["run"]["facets"]["errorMessage"]["message"] for job, end in failed.items()}
     assert "no_such_column" in errors.pop("model.shop.broken")
     assert "division by zero" in errors.pop("model.shop.rolled_back")
+    assert "not_in_a_batch" in errors.pop("model.shop.bad_batches")
     assert set(errors) == {"test.shop.no_orders", "dbt-run-shop"}
     assert "columnLineage" not in json.dumps(failed)
     assert "model.shop.after_broken" not in ends
@@ -272,6 +279,16 @@ def test_pre_hooks_and_macros_are_followed(harder):
             "raw.big_spenders": {"customer_id": ["analytics.audited.order_id"]},
         },
     }
+
+
+def test_a_header_is_followed(harder):
+    shop, ends = harder
+    assert lineage(shop, ends["model.shop.headed"])["inputs"] == ["raw.refunds"]
+
+
+def test_a_replayed_log_has_a_batchs_error(replays):
+    facets = replays["logs/dbt.log"]["model.shop.bad_batches"]["run"]["facets"]
+    assert "not_in_a_batch" in facets["errorMessage"]["message"]
 
 
 def test_a_python_model_gives_table_lineage_under_dbt_ols_name(runner):

@@ -16,6 +16,18 @@
       {%- endif -%}
     {%- endfor -%}
 
+    {#- In upper case, or dbt's log would hide it where a password is `postgres`. -#}
+    {%- do place.update({"type": target.get("type", "") | upper}) -%}
+    {%- set attached = [] -%}
+    {%- for each in target.get("attach") or [] if each is mapping -%}
+      {#- Only plain names: a path can be a connection string. -#}
+      {%- set name = each.get("alias") or (each.get("path") | string).split("?")[0].split("/")[-1].split(".")[0] -%}
+      {%- if (name | string).replace("_", "").replace("-", "").isalnum() -%}
+        {%- do attached.append({"alias": name}) -%}
+        {%- do place.update({"attach": attached}) -%}
+      {%- endif -%}
+    {%- endfor -%}
+
     {%- set nodes = {} -%}
     {%- for id in model.get("depends_on", {}).get("nodes", []) recursive -%}
       {%- set upstream = graph.nodes.get(id) or graph.sources.get(id) -%}
@@ -29,6 +41,7 @@
 
     {%- set node = headwater._described(model) -%}
     {%- do node.update({"compiled_code": model.get("compiled_code")}) -%}
+    {%- do node.config.update({"sql_header": model.config.get("sql_header")}) -%}
     {%- for key in ("pre-hook", "post-hook") -%}
       {%- do node.config.update({key: model.config.get(key) or []}) -%}
     {%- endfor -%}
