@@ -72,20 +72,18 @@ class _LocalLines(Sender):
         path = Path(self._transport.config.log_file_path)
         if not is_tidy(text := to_json(event)):
             text = Serde.to_json(event).encode()
-        is_known, self.may_hang = not self.may_hang, True
         # What a kill or a full disk left of a line must not spoil this one too.
-        start = b"" if is_known or not _is_torn(path) else b"\n"
+        start = b"\n" if _is_torn(path) else b""
         with path.open("ab") as file:
             file.write(start + text + b"\n")
-        self.may_hang = not (is_known or path.is_file())  # a pipe can
+        self.may_hang = self.may_hang and not path.is_file()  # a pipe can
 
 
 def _is_torn(path: Path) -> bool:
     with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                file.seek(-1, os.SEEK_END)
-                return file.read() != b"\n"
+        if size := path.stat().st_size:
+            with path.open("rb", buffering=0) as file:
+                return os.pread(file.fileno(), 1, size - 1) != b"\n"
     return False
 
 

@@ -77,7 +77,6 @@ def test_a_rotated_file_is_begun_anew_and_a_vanished_folder_is_a_failure(line, p
 
 
 def test_half_a_line_from_a_killed_writer_spoils_no_event(line, path):
-    line.close()
     path.write_text('{"half": ')
     assert [line.send({"n": n}) for n in (1, 2)] == [None, None]
     assert path.read_text().splitlines() == ['{"half": ', '{"n":1}', '{"n":2}']
