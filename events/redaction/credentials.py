@@ -16,6 +16,10 @@ from headwater.events.redaction.regions import Layout
 from headwater.events.redaction.spans import Span
 
 _IN_A_QUERY_STRING = r"""(?:[\w-]{0,30}(?:sig|signature|key)|code|auth|sas|jwt)=([^\s&'"]+)"""
+# A failure often quotes a command, as a line or as a list of its words.
+_NEXT_ARGUMENT = r"""(?:['"],)? ['"]?"""
+_ARGUMENTS = r"""(?:['"],)? (?:[^\n;]{0,300}? )??['"]?"""
+_MYSQL_LOGIN = rf"""(?=['", ]+(?:\w+['", ]+)?-){_ARGUMENTS}(?-i:-p)['"]?([^\s'",]+)"""
 # In each, the one group is the secret. A shape is only tried if the text holds its first item.
 _SHAPES = [
     (hint, re.compile(pattern, re.IGNORECASE))
@@ -30,6 +34,13 @@ _SHAPES = [
         (".logon", r"\.logon\s[^,;]{1,200},\s*([^\s;]+)"),
         ("openrowset", r"'\s*;\s*'[^']{0,200}'\s*;\s*'((?:[^']|''){1,500})'"),
         ("like", r"""pass(?:word|wd)["`\]]?\s+(?:not\s+)?i?like\s+'((?:[^']|''){1,500})'"""),
+        ("--pass", rf"""--pass(?:word|wd|phrase)?{_NEXT_ARGUMENT}(?!-)([^\s'"]+)"""),
+        ("--token", rf"""--token{_NEXT_ARGUMENT}(?!-)([^\s'"]+)"""),
+        ("mysql", rf"\bmysql(?:dump|admin|import|pump|sh)?{_MYSQL_LOGIN}"),
+        ("mariadb", rf"\bmariadb(?:-dump|-admin|-import)?{_MYSQL_LOGIN}"),
+        ("curl", rf"""\bcurl{_ARGUMENTS}(?:-u|--user){_NEXT_ARGUMENT}[^\s:]{{1,200}}:([^\s'"]+)"""),
+        ("sqlplus", rf"""\bsqlplus{_ARGUMENTS}\w{{1,128}}/([^\s@'"]{{1,200}})"""),
+        (";jsessionid=", r""";jsessionid=([^\s;?&/'"]+)"""),
         ("bearer ", r"\bbearer +([\w.~+/=-]{12,})"),
         ("private key", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[^-]|-(?!----))*)"),
         ("kia", r"(?-i:\b(AKIA[A-Z0-9]{16})\b)"),
