@@ -9,6 +9,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from headwater.extractors.dbt.profiles import target_of
 from headwater.extractors.dbt.replay import REPORTED, Record, ReplayError, rows_of, time_of
 from headwater.extractors.dbt.replay_hooks import with_listed_hooks
@@ -18,6 +20,9 @@ from headwater.settings.text_files import read_text
 
 log = logging.getLogger("headwater.dbt")
 _MAX_BYTES = 1024**3
+_RUNS_SQL = re.compile(r"\b(?:run_query|call\s+statement)\s*\(")
+_MAKES_A_TABLE = re.compile(r"\bcreate\s+(?:\w+\s+){0,4}?(?:table|view)\b", re.IGNORECASE)
+_UNRECORDED = "the model makes a table with SQL that dbt's artifacts lack; replay the JSON log"
 
 
 def read_artifact(path: Path) -> dict[str, Any]:
@@ -104,7 +109,11 @@ def _result(result: dict[str, Any], nodes: dict[str, Any], written_at: str, fold
         message=result.get("message") or "",
         rows=rows_of(result),
     )
-    return with_listed_hooks(ended)
+    ended = with_listed_hooks(ended)
+    source = str(node.get("raw_code") or "")
+    if _RUNS_SQL.search(source) and _MAKES_A_TABLE.search(source):
+        ended = evolve(ended, gaps=(*ended.gaps, _UNRECORDED))
+    return ended
 
 
 def _batch_code(result: dict[str, Any], node: dict[str, Any], folder: Path) -> str | None:

@@ -11,8 +11,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from headwater.extractors.dbt.replay import REPORTED, Record, ReplayError, rows_of, time_of
 from headwater.extractors.dbt.replay_hooks import with_logged_hooks
+from headwater.extractors.dbt.scripts import early_writes
 from headwater.extractors.dbt.targets import Target
 from headwater.extractors.dbt.values import Invocation, Node, Result, payload_of
 from headwater.settings.text_files import read_text
@@ -62,6 +65,7 @@ class _Logged:
         self._latest: dict[str, tuple[datetime, dict[str, Any]]] = {}
         self._open: Counter[str] = Counter()  # a microbatch model's batches nest inside it
         self._queries: dict[str, list[str]] = defaultdict(list)
+        self._early: dict[str, list[str]] = defaultdict(list)
         self._batch_errors: dict[str, str] = {}
         self._times: list[datetime] = []
         self._success: bool | None = None
@@ -73,7 +77,8 @@ class _Logged:
             if "invocation" in payload:  # else it is the short line that only the plugin reads
                 self.payloads[payload["node"]["unique_id"]] = payload
         elif name == "SQLQuery" and (unique_id := data.get("node_info", {}).get("unique_id")):
-            self._queries[unique_id].append(data.get("sql", ""))
+            is_early = data["node_info"].get("node_status") == "compiling"
+            (self._early if is_early else self._queries)[unique_id].append(data.get("sql", ""))
         elif name == "GenericExceptionOnRun" and self._open[data.get("unique_id", "")] > 1:
             self._batch_errors[data["unique_id"]] = data.get("exc", "")
         elif name == "CommandCompleted":
@@ -88,10 +93,7 @@ class _Logged:
         first = next(iter(self.payloads.values()))
         reported = [each for each in self._latest if each.startswith(REPORTED)]
         target = Target.from_dict(first["target"], project.resolve())
-        results = [
-            with_logged_hooks(self._result(each, manifest), self._queries[each], target.dialect)
-            for each in reported
-        ]
+        results = [self._with_queries(self._result(each, manifest), target) for each in reported]
         # A password that is `dbt` is hidden in our own keys too.
         about = {key.replace("***", "dbt"): value for key, value in first["invocation"].items()}
         return Record(
@@ -102,6 +104,13 @@ class _Logged:
             has_failed=self._success is False,
             is_cut_short=self._success is None,
         )
+
+    def _with_queries(self, result: Result, target: Target) -> Result:
+        node = result.node
+        result = with_logged_hooks(result, self._queries[node.unique_id], target.dialect)
+        early = early_writes(self._early[node.unique_id])
+        node = evolve(node, pre_hooks=(*early, *node.pre_hooks))
+        return evolve(result, node=node, pre_hooks=(*early, *result.pre_hooks))
 
     def _is_wanted(self, result: Result) -> bool:
         """A node that succeeded without a line does not have the hook."""

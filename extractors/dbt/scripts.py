@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from attrs import evolve
 
@@ -20,6 +21,7 @@ _ONLY_READS = re.compile(
     r"(?!.*(?:\b(?:into|insert|delete|merge|set|set_config)\b|;\s*[^\s/]))",
     re.I | re.S,
 )
+_MAY_WRITE = re.compile(r"\b(?:create|insert|update|delete|merge|truncate|drop|alter|into)\b", re.I)
 
 
 class Scripts:
@@ -168,6 +170,11 @@ def _joined(first: Lineage, then: Lineage) -> Lineage:
 def _writing(hooks: tuple[str, ...]) -> list[str]:
     """What a hook only reads does not feed the node."""
     return [sql for sql in hooks if not _ONLY_READS.match(sql)]
+
+
+def early_writes(queries: Iterable[str]) -> tuple[str, ...]:
+    """Of what a node's Jinja ran as it was compiled, that which counts as a pre-hook."""
+    return tuple(_writing(tuple(filter(_MAY_WRITE.search, queries))))
 
 
 def _operation(node: Node, full_refresh: bool) -> Operation:

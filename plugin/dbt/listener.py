@@ -39,6 +39,8 @@ class Attempt:
     is_announced: bool = False
     hook_line: str = ""
     batch_error: str = ""
+    early: list[str] = field(default_factory=list)
+    """What its Jinja ran, as with `run_query`."""
     pre_hooks: list[str] = field(default_factory=list)
     post_hooks: list[str] = field(default_factory=list)
 
@@ -131,7 +133,9 @@ class Listener:
 
     def _query(self, data: Any) -> None:
         attempt = self._attempts.get(data.node_info.unique_id)
-        if attempt and attempt.has_other_hooks and (kind := _running_hooks()):
+        if attempt and data.node_info.node_status == "compiling":
+            attempt.early.append(data.sql)
+        elif attempt and attempt.has_other_hooks and (kind := _running_hooks()):
             getattr(attempt, kind).append(data.sql)
 
     def _batch_failed(self, data: Any) -> None:

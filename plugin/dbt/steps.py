@@ -6,7 +6,10 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from attrs import evolve
+
 from headwater.extractors.dbt.runs import NOT_RUN
+from headwater.extractors.dbt.scripts import early_writes
 from headwater.extractors.dbt.values import Ending, Node, Result, Start, Step, payload_of
 from headwater.plugin.dbt.listener import Attempt
 
@@ -22,6 +25,7 @@ class Steps:
     def start(self, attempt: Attempt, time: datetime) -> Iterator[Step]:
         node = Node.from_dict(self._nodes[attempt.unique_id], self._nodes)
         node, started = node.compiled(self._compiled(attempt)), attempt.started or time
+        node = evolve(node, pre_hooks=(*early_writes(attempt.early), *node.pre_hooks))
         self._open[node.unique_id] = node, started
         yield Start(node, started)
 
@@ -40,7 +44,7 @@ class Steps:
             finished=time,
             message="\n".join(filter(None, (outcome.message, attempt.batch_error))),
             rows=int(rows) if isinstance(rows, (int, float)) else None,
-            pre_hooks=tuple(dict.fromkeys(attempt.pre_hooks)),
+            pre_hooks=tuple(dict.fromkeys((*early_writes(attempt.early), *attempt.pre_hooks))),
             post_hooks=tuple(dict.fromkeys(attempt.post_hooks)),
         )
         del self._open[attempt.unique_id]

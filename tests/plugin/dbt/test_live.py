@@ -50,6 +50,10 @@ HARDER = {
     "models/headed.sql": "{{ config(materialized='table',"
     " sql_header='create temporary table early as select * from raw.refunds;') }}"
     "select order_id from early",
+    "models/asked.sql": "{{ config(materialized='table') }}"
+    "{% do run_query('select max(id) from raw.orders_v2') %}"
+    "{% do run_query('create temporary table first as select * from raw.refunds') %}"
+    "select order_id from first",
     "tests/no_orders.sql": "select * from {{ ref('over_stored') }}",
 }
 
@@ -262,9 +266,11 @@ def test_a_replay_has_the_same_lineage(replays, harder, record):
     }
     built = [job for job, end in ends.items() if end["eventType"] == "COMPLETE" and end["outputs"]]
     if record == "target":  # which has the name of a hook's macro, and not its SQL
-        built.remove("model.shop.audited")
-        [error] = replayed["model.shop.audited"]["run"]["facets"]["extractionError"]["errors"]
-        assert "a hook's SQL" in error["errorMessage"]
+        gaps = {"model.shop.audited": "a hook's SQL", "model.shop.asked": "makes a table"}
+        for job, words in gaps.items():
+            built.remove(job)
+            [error] = replayed[job]["run"]["facets"]["extractionError"]["errors"]
+            assert words in error["errorMessage"]
     assert {job: lineage(shop, replayed[job]) for job in built} == {
         job: lineage(shop, ends[job]) for job in built
     }
@@ -284,6 +290,18 @@ def test_pre_hooks_and_macros_are_followed(harder):
 def test_a_header_is_followed(harder):
     shop, ends = harder
     assert lineage(shop, ends["model.shop.headed"])["inputs"] == ["raw.refunds"]
+
+
+def test_a_table_made_by_run_query_is_seen_through_live_and_from_the_log(harder, replays):
+    shop, ends = harder
+    for events in (ends, replays["logs/dbt.log"]):
+        assert lineage(shop, events["model.shop.asked"]) == {
+            "inputs": ["raw.refunds"],
+            "outputs": {"analytics.asked": {"order_id": ["raw.refunds.order_id"]}},
+        }
+    assert "first" not in {
+        each["name"].split(".")[-1] for e in shop.events() for each in e["inputs"]
+    }
 
 
 def test_a_replayed_log_has_a_batchs_error(replays):
