@@ -21,6 +21,7 @@ _SETUP = r"""
 """
 _SETUP_FILE = r"ya?ml|toml|ini|conf|cfg|properties|env|jar|class|py|so|sh|sql|pem|lock|pid"
 _NOT_TABLE = rf"{_SETUP_FILE}|log|com|net|org|io|internal|local|java|js|html?|pdf|png|md|tmp|db"
+_NOT_TABLE += r"|(?<=\w\.\w+\.)(?:de|uk|fr|nl|eu|co|ai|dev|cloud|gov|edu)"  # a host
 _PART = r"""(?:[^\W\d][\w$-]*+|"[^"\n]++"|`[^`\n]++`|\[[^\]\n]++\])"""
 _SCHEME = r"[a-z][a-z0-9+]++://"
 _PLACE = rf"""(?:
@@ -36,7 +37,7 @@ _NOT_SETUP = rf"(?<!\.(?:{_SETUP_FILE})\W?|\b(?:config|settings|credentials)\w*\
 _WHOLE = rf"""(?!(?<!\.\w+\W?|[,'"])(?:\ (?!(?:to|into|from|and|as)\ )[\w.-]++){{1,2}}
     (?:[/\\]|(?<=\.{DATA_SUFFIXES})))"""
 _TABLE = rf"""(?:
-    (?!(?:com|org|java)\.){_PART}(?:\.{_PART}){{1,3}}+(?<!\.(?:{_NOT_TABLE}))(?![/(@]|:\d|\.\w)
+    (?!(?:com|org|java|www|df|self)\.){_PART}(?:\.{_PART}){{1,3}}+(?<!\.(?:{_NOT_TABLE}))(?![/(@]|:\d|\.\w)
   | '[\w$-]++(?:\.[\w$-]++){{1,3}}+(?<!\.(?:{_NOT_TABLE}))' | ["`][\w$-]++(?:\.[\w$-]++){{1,3}}+["`]
 )"""
 _BARE_TABLE = rf"""(?<=\b(?:table|view):?\ )(?!(?:in|with|for|from|to|at|on|as|of|and|is|data)\b)
