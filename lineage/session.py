@@ -46,13 +46,25 @@ class Session:
         self._locations: dict[str, Stored] = {}
         self.database: str | None = None
         self.search_path: tuple[str, ...] = ()
+        self.path_after_transaction: tuple[str, ...] | None = None
+        """Set by `SET LOCAL search_path`."""
         self.reset_defaults()
 
     def reset_defaults(self) -> None:
         database, path = self.options.database, self.options.search_path
         if database and not path and self.rules.database_holds_tables:
             path, database = (database,), None
-        self.database, self.search_path = database, path
+        self.database, self.search_path, self.path_after_transaction = database, path, None
+
+    def end_transaction(self) -> list[Stored]:
+        """Returns the temporary tables that lose their rows now."""
+        if self.path_after_transaction is not None:
+            self.search_path, self.path_after_transaction = self.path_after_transaction, None
+        self._temporary = {k: t for k, t in self._temporary.items() if t.on_commit != "DROP"}
+        return [table for table in self._temporary.values() if table.on_commit == "DELETE"]
+
+    def discard_temporary(self) -> None:
+        self._temporary = {key: table for key, table in self._temporary.items() if table.by_pattern}
 
     def enter_block(self, block: int) -> None:
         """A routine's variables end with it, so that they hide no columns of later statements."""

@@ -43,6 +43,7 @@ class Statement:
         self.ignore_case = self.rules.columns.ignores_case
         self.inputs: dict[Stored, int] = {}
         """How many times each is read."""
+        self.temporary_inputs: dict[Stored, None] = {}
         self.changes: list[Change] = []
         self.flows: list[Flow] = []
         self.problems: dict[str, tuple[Cause, int]] = {}
@@ -82,13 +83,17 @@ class Statement:
     def read(self, table: Stored, node: exp.Expr | None = None) -> Relation:
         if not table.temporary:
             self.inputs[table] = self.inputs.get(table, 0) + 1
-        elif table.content is None:
-            message = f"temporary table {table.parts[-1]} was filled elsewhere"
-            self.problem(Cause.UNRESOLVED, f"{message}, so its sources are unknown", node)
-            return unknown_rows(table)
+            return table.relation()
+        self.temporary_inputs |= dict.fromkeys([table, *(under for under, _ in table.shows)])
+        if table.content is None:
+            cause = f"temporary table {table.parts[-1]} was filled elsewhere"
+        elif any(under.content is not then for under, then in table.shows):
+            cause = f"a table under temporary view {table.parts[-1]} has changed since it was made"
         else:
             self.inputs |= {read: self.inputs.get(read, 0) + 1 for read in table.reads}
-        return table.relation()
+            return table.relation()
+        self.problem(Cause.UNRESOLVED, f"{cause}, so its sources are unknown", node)
+        return unknown_rows(table)
 
     def change(self, change: Change) -> None:
         if not change.table.temporary:

@@ -109,7 +109,12 @@ class _Definition(NamedTuple):
         if "GLOBAL" in words and self.command.dialect in ("spark", "databricks"):
             name = ("global_temp", name[-1])
         replace = head["verb"] != "CREATE"
-        define(name, statement, rows, declared, kind, temporary, replace, bool(head["if_absent"]))
+        if_absent = bool(head["if_absent"])
+        made = define(name, statement, rows, declared, kind, temporary, replace, if_absent)
+        if temporary and kind is DatasetKind.VIEW:
+            made.shows = [(under, under.content) for under in statement.temporary_inputs]
+        if temporary and (clause := self.options.search(r"\bON COMMIT (DROP|DELETE)\b")):
+            made.on_commit = clause[1]
 
     def _declared(self, statement: Statement) -> list[Column] | None:
         """None if some columns come from a table whose own are unknown."""

@@ -1,12 +1,16 @@
-"""USE, SET search_path and the like: where unqualified names point from here on."""
+"""USE, SET search_path and the like: what unqualified names mean from here on."""
 
 from __future__ import annotations
 
 from pathlib import PurePath
 
+from headwater.lineage.budget import Fault
 from headwater.lineage.commands.command import Action, Command, Reader
 from headwater.lineage.commands.skeleton import Match
+from headwater.lineage.flow.relation import Relation
 from headwater.lineage.query.scope import Scope
+from headwater.lineage.session import Session
+from headwater.lineage.statements import writes
 
 _IMPLICIT_SCHEMAS = ("$user", "pg_catalog", "pg_temp")
 
@@ -16,7 +20,11 @@ def _use(command: Command, found: Match) -> Action:
 
     def run(scope: Scope) -> None:
         session, rules = scope.statement.session, scope.statement.rules
-        *above, last = command.group(found, "name").name(scope.statement)
+        try:
+            *above, last = command.group(found, "name").name(scope.statement)
+        except Fault:  # it has gone somewhere, so short names stay short
+            session.database, session.search_path = None, ()
+            raise
         flat = rules.database_holds_tables or rules.use_names_schema
         if above:
             session.database, session.search_path = above[-1], (last,)
@@ -43,8 +51,11 @@ def _search_path(command: Command, found: Match) -> Action:
     def run(scope: Scope) -> None:
         statement = scope.statement
         listed = command.group(found, "list")
+        session = statement.session
+        after = _path_after(session, is_local=bool(command.match("SET LOCAL ")))
         if listed.match("DEFAULT$"):
-            statement.session.reset_defaults()
+            session.reset_defaults()
+            session.path_after_transaction = after
             return
         names: list[str] = []
         for item in listed.items():
@@ -54,18 +65,20 @@ def _search_path(command: Command, found: Match) -> Action:
                 names += _names_in(item.string())
             else:
                 names.append(item.string())
-        _set_path(names, scope)
+        _set_path(names, session, after)
 
     return run
 
 
 def _set_config(command: Command, found: Match) -> Action:
     """pg_dump's `SELECT pg_catalog.set_config('search_path', '', false)`."""
-    arguments = command.group(found, "arguments").strings()
+    listed = command.group(found, "arguments")
+    arguments, is_local = listed.strings(), bool(listed.inside().search(r", ?TRUE$"))
 
     def run(scope: Scope) -> None:
         if arguments[:1] == ["search_path"] and len(arguments) > 1:
-            _set_path(_names_in(arguments[1]), scope)
+            session = scope.statement.session
+            _set_path(_names_in(arguments[1]), session, _path_after(session, is_local))
 
     return run
 
@@ -74,9 +87,17 @@ def _names_in(text: str) -> list[str]:
     return [name.strip(' "') for name in text.split(",")]
 
 
-def _set_path(names: list[str], scope: Scope) -> None:
-    path = [name for name in names if name and name not in _IMPLICIT_SCHEMAS]
-    scope.statement.session.search_path = tuple(path)
+def _path_after(session: Session, is_local: bool) -> tuple[str, ...] | None:
+    """What the transaction's end will put back, if the path is set now."""
+    if not is_local:
+        return None
+    earlier = session.path_after_transaction
+    return session.search_path if earlier is None else earlier
+
+
+def _set_path(names: list[str], session: Session, after: tuple[str, ...] | None) -> None:
+    session.search_path = tuple(name for name in names if name and name not in _IMPLICIT_SCHEMAS)
+    session.path_after_transaction = after
 
 
 def _attach(command: Command, found: Match) -> Action:
@@ -91,6 +112,24 @@ def _reset(command: Command, found: Match) -> Action:
     return lambda scope: scope.statement.session.reset_defaults()
 
 
+def _discard(command: Command, found: Match) -> Action:
+    def run(scope: Scope) -> None:
+        scope.statement.session.discard_temporary()
+        if found["all"]:
+            scope.statement.session.reset_defaults()
+
+    return run
+
+
+def _end_transaction(command: Command, found: Match) -> Action:
+    def run(scope: Scope) -> None:
+        if not scope.statement.piece.conditional:
+            for table in scope.statement.session.end_transaction():
+                writes.store(table, Relation(()), scope.statement, replace=True)
+
+    return run
+
+
 READERS: dict[str, Reader] = {
     r"USE (?!(?:WAREHOUSE|ROLE|SECONDARY) \S)(?:(?P<level>DATABASE|SCHEMA|CATALOG|NAMESPACE) )?"
     r"(?P<name>NAME)": _use,
@@ -103,4 +142,6 @@ READERS: dict[str, Reader] = {
     r"SELECT (?:PG_CATALOG\.)?SET_CONFIG ?(?P<arguments>PARENS)$": _set_config,
     r"ATTACH (?:\w+ ){0,4}?(?P<file>STRING)(?: AS (?P<name>PART))?": _attach,
     r"RESET (?:SEARCH_PATH|ALL)$": _reset,
+    r"DISCARD (?:(?P<all>ALL)|TEMP|TEMPORARY)$": _discard,
+    r"(?:COMMIT|ROLLBACK|ABORT)(?: WORK| TRANSACTION)?(?: AND (?:NO )?CHAIN)?$": _end_transaction,
 }

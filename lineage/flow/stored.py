@@ -23,9 +23,11 @@ class Stored:
         "created",
         "kind",
         "name",
+        "on_commit",
         "parts",
         "reads",
         "renamed",
+        "shows",
         "temporary",
     )
 
@@ -48,6 +50,10 @@ class Stored:
         """What a temporary table holds, traced to persistent columns."""
         self.reads: dict[Stored, None] = {}
         """The persistent datasets that were read to fill a temporary table."""
+        self.on_commit = ""
+        """DROP or DELETE, for a temporary table that does not outlast its transaction whole."""
+        self.shows: Sequence[tuple[Stored, Relation | None]] = ()
+        """The temporary tables under a temporary view, each with its content at that time."""
         self.renamed: dict[str, str] = {}
         """The last names of the columns that the script both made and renamed."""
         self._columns = columns

@@ -29,13 +29,17 @@ from headwater.lineage.statements.writes import set_content
 from headwater.lineage.text import split
 
 Place: TypeAlias = tuple[str, ...]
-"""The default database, or "" for none, and then the search path."""
+"""The default database, or "" for none, and then the search path.
+
+After `SET LOCAL`, `_THEN` and the path that the transaction's end brings back follow.
+"""
 Tables: TypeAlias = dict[str, dict[TableName, Stored]]
 """Temporary tables, by the word that a statement must hold to name them."""
 
 words_in = re.compile(r"\w+").findall
 _LIMITS = Limits(seconds=30)  # nobody's task is waiting
 _KEPT_STEPS = 500
+_THEN = "\0"
 
 
 class Step(NamedTuple):
@@ -78,7 +82,13 @@ class _Session(Session):
         return found
 
     def place(self) -> Place:
-        return (self.database or "", *self.search_path)
+        after = self.path_after_transaction
+        return (self.database or "", *self.search_path, *(() if after is None else (_THEN, *after)))
+
+    def go_to(self, place: Place) -> None:
+        end = place.index(_THEN) if _THEN in place else len(place)
+        self.database, self.search_path = place[0] or None, place[1:end]
+        self.path_after_transaction = place[end + 1 :] if end < len(place) else None
 
 
 class Follower:
@@ -133,7 +143,7 @@ class Follower:
         options = self._options._replace(database=step.home[0] or None, search_path=step.home[1:])
         session = _Session(options, self._catalog, budget)
         if step.place:
-            session.database, session.search_path = step.place[0] or None, step.place[1:]
+            session.go_to(step.place)
         for tables in lent:
             session.lend(tables)
         place, before = session.place(), session.tables()

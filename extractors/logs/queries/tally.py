@@ -27,10 +27,12 @@ _WORDS_IN_MEMORY = 300_000
 _RECENT_IDS = 10_000
 _MOST_ROWS = 2**53
 _MAY_CHANGE_A_SESSION = re.compile(
-    r"temp|volatile|[#@]|\b(?:use|database|reset|set_config|session|search_path|schema|catalog)\b",
+    r"temp|volatile|[#@]|\b(?:use|database|reset|set_config|session|search_path|schema|catalog)\b"
+    r"|\b(?:discard|commit|rollback|abort)\b",
     re.IGNORECASE,
 )
 _MAY_WRITE = re.compile(r"^(?!\s*select\b)|\binto\b|;\s*\S", re.IGNORECASE)
+_DISCARD = re.compile(r"\bdiscard\s+(?:all|temp|temporary)\b", re.IGNORECASE)
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -175,7 +177,9 @@ class Tally:
         step, plan = Step(log.platform, record.sql, declared, home), record.plan
         if state is not None:
             words = self._words_of(log, template, step) if state.steps else ()
-            uses = tuple(sorted([(w, state.steps[w]) for w in state.steps.keys() & words]))
+            is_discard = "discard" in words and _DISCARD.search(record.sql)
+            named = state.steps.keys() if is_discard else state.steps.keys() & words
+            uses = tuple(sorted([(word, state.steps[word]) for word in named]))
             # An engine logs the current database of each statement, whatever USE came before.
             has_moved = state.home == home and not (record.engine and record.database)
             step = step._replace(place=state.place if has_moved else None, uses=uses)

@@ -67,3 +67,78 @@ housekeeping-databricks:
     GENERATE symlink_format_manifest FOR TABLE t;
     OPTIMIZE t ZORDER BY (a);
     SYNC TABLE a FROM b
+
+discard-all-ends-temporary-tables-and-the-search-path:
+  dialect: postgres
+  sql: |
+    SET search_path TO s;
+    CREATE TEMP TABLE t AS SELECT a FROM early;
+    DISCARD ALL;
+    CREATE TABLE u AS SELECT a FROM t
+  inputs: [s.early, t]
+  writes: [CREATE u]
+  edges: [t.a -> u.a]
+
+discard-temp-keeps-the-search-path:
+  dialect: postgres
+  sql: |
+    SET search_path TO s;
+    CREATE TEMP TABLE t AS SELECT a FROM early;
+    DISCARD TEMP;
+    CREATE TABLE u AS SELECT a FROM t
+  inputs: [s.early, s.t]
+  writes: [CREATE s.u]
+  edges: [s.t.a -> s.u.a]
+
+a-local-search-path-ends-with-its-transaction:
+  dialect: postgres
+  sql: |
+    SET search_path TO kept;
+    BEGIN;
+    SET LOCAL search_path TO first;
+    SELECT set_config('search_path', 'second', true);
+    CREATE TABLE u AS SELECT a FROM t;
+    ROLLBACK TO SAVEPOINT p;
+    CREATE TABLE v AS SELECT a FROM t;
+    COMMIT;
+    CREATE TABLE w AS SELECT a FROM t
+  inputs: [kept.t, second.t]
+  writes: [CREATE second.u, CREATE second.v, CREATE kept.w]
+  edges: [second.t.a -> second.u.a, second.t.a -> second.v.a, kept.t.a -> kept.w.a]
+
+on-commit-drops-or-empties-a-temporary-table:
+  dialect: postgres
+  sql: |
+    BEGIN;
+    CREATE TEMP TABLE gone ON COMMIT DROP AS SELECT a FROM early;
+    CREATE TEMP TABLE emptied ON COMMIT DELETE ROWS AS SELECT a FROM early;
+    COMMIT;
+    BEGIN;
+    INSERT INTO emptied SELECT a FROM late;
+    CREATE TABLE u AS SELECT gone.a, emptied.a AS b FROM gone, emptied
+  inputs: [early, gone, late]
+  writes: [CREATE u]
+  edges: [gone.a -> u.a, late.a -> u.b]
+
+a-temporary-view-does-not-keep-what-its-table-held:
+  dialect: postgres
+  sql: |
+    CREATE TEMP TABLE t AS SELECT a FROM early;
+    CREATE TEMP VIEW v AS SELECT a FROM t;
+    CREATE TEMP VIEW w AS SELECT a FROM v;
+    CREATE TABLE before AS SELECT a FROM w;
+    TRUNCATE t;
+    INSERT INTO t SELECT a FROM late;
+    CREATE TABLE after AS SELECT a FROM w
+  inputs: [early, late]
+  writes: [CREATE before, CREATE after]
+  edges: [early.a -> before.a]
+  problems: [UNRESOLVED]
+
+a-computed-use-leaves-the-earlier-database:
+  dialect: snowflake
+  sql: USE d.s; USE DATABASE IDENTIFIER($x); CREATE TABLE u AS SELECT a FROM t
+  inputs: [T]
+  writes: [CREATE U]
+  edges: [T.A -> U.A]
+  problems: [DYNAMIC]

@@ -192,3 +192,23 @@ a table that matches a pattern is stored once it is renamed:
     - SELECT a FROM k
   jobs: ["1x t -> k: a < t.a", "1x k -> ()"]
   report: {parsed: 3, temporary_tables: 1}
+
+a pooler's DISCARD ends what the last client left:
+  log:
+    - "a: SET search_path TO s"
+    - "a: CREATE TEMP TABLE t AS SELECT a FROM early"
+    - "b: CREATE TEMP TABLE t AS SELECT a FROM early"
+    - "a: DISCARD ALL"
+    - "a: INSERT INTO u (x) SELECT a FROM t"
+    - "b: INSERT INTO u (x) SELECT a FROM t"
+  jobs: ["1x t -> u: x < t.a", "1x early -> u: x < early.a"]
+  report: {parsed: 6, temporary_tables: 2}
+
+a local search path ends with its transaction:
+  log:
+    - "a: SET LOCAL search_path TO s"
+    - "a: INSERT INTO u (x) SELECT a FROM t"
+    - "a: COMMIT"
+    - "a: INSERT INTO u (x) SELECT b FROM t"
+  jobs: ["1x s.t -> s.u: x < s.t.a", "1x t -> u: x < t.b"]
+  report: {parsed: 4}
