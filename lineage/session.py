@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -39,6 +39,7 @@ class Session:
         self._ignores_column_case = self.rules.columns.ignores_case
         self._block = 0
         self._outer_variables: set[str] = set()
+        self._outer_path: tuple[str, ...] | None = None
         self._catalog = catalog
         self._described: dict[TableName, _Described | None] = {}
         self._tables: dict[TableName, Stored] = {}
@@ -66,13 +67,34 @@ class Session:
     def discard_temporary(self) -> None:
         self._temporary = {key: table for key, table in self._temporary.items() if table.by_pattern}
 
+    def holds(self, written: TableName) -> bool:
+        """Whether a temporary table of this name was made, and is certain to be there still."""
+        table = self._temporary.get(self._temporary_key(written, self._candidates(written)[0]))
+        return table is not None and table.content is not None and table.on_commit != "DROP"
+
+    def tie(self, view: Stored, read: Collection[Stored]) -> None:
+        """Note the temporary tables that a new temporary view shows."""
+        shows = {key: shown for table in read for key, shown in table.shows.items()}
+        shows |= {key: (t, t.content) for key, t in self._temporary.items() if t in read}
+        view.shows = {k: shown for k, shown in shows.items() if self._temporary.get(k) is not view}
+
+    def is_stale(self, view: Stored) -> bool:
+        """A table under it has changed, or another has taken that table's name."""
+        return any(
+            under.content is not then or self._temporary.get(key, under).content is not then
+            for key, (under, then) in view.shows.items()
+        )
+
     def enter_block(self, block: int) -> None:
-        """A routine's variables end with it, so that they hide no columns of later statements."""
+        """A routine's variables and `SET LOCAL` end with it, and reach no later statement."""
         if block != self._block:
             if self._block:
                 kept = self.variables.items()
                 self.variables = {n: v for n, v in kept if n in self._outer_variables or "@" in n}
+                if self._outer_path is not None and self.path_after_transaction is not None:
+                    self.search_path, self.path_after_transaction = self._outer_path, None
             self._block, self._outer_variables = block, set(self.variables)
+            self._outer_path = self.search_path if self.path_after_transaction is None else None
 
     def release(self) -> None:
         """Tables and their fields point at each other. Parted, they need no garbage collection."""

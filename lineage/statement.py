@@ -84,10 +84,10 @@ class Statement:
         if not table.temporary:
             self.inputs[table] = self.inputs.get(table, 0) + 1
             return table.relation()
-        self.temporary_inputs |= dict.fromkeys([table, *(under for under, _ in table.shows)])
+        self.temporary_inputs[table] = None
         if table.content is None:
             cause = f"temporary table {table.parts[-1]} was filled elsewhere"
-        elif any(under.content is not then for under, then in table.shows):
+        elif self.session.is_stale(table):
             cause = f"a table under temporary view {table.parts[-1]} has changed since it was made"
         else:
             self.inputs |= {read: self.inputs.get(read, 0) + 1 for read in table.reads}

@@ -84,6 +84,8 @@ class _Definition(NamedTuple):
     def run(self, scope: Scope) -> None:
         statement, head = scope.statement, self.head
         words = set(head["words"].split())
+        if self._is_there(statement):
+            return
         declared = self._declared(statement)
         rows = _despite_faults(self.rows, scope) if self.rows else None
         if rows is not None and declared and self.layout.text:
@@ -112,9 +114,17 @@ class _Definition(NamedTuple):
         if_absent = bool(head["if_absent"])
         made = define(name, statement, rows, declared, kind, temporary, replace, if_absent)
         if temporary and kind is DatasetKind.VIEW:
-            made.shows = [(under, under.content) for under in statement.temporary_inputs]
-        if temporary and (clause := self.options.search(r"\bON COMMIT (DROP|DELETE)\b")):
+            statement.session.tie(made, statement.temporary_inputs)
+        elif temporary and (clause := self.options.search(r"\bON COMMIT (DROP|DELETE)\b")):
             made.on_commit = clause[1]
+        elif temporary and self.command.dialect == "oracle":  # its default is to keep no rows
+            made.on_commit = "" if self.options.search(r"\bON COMMIT\b") else "DELETE"
+
+    def _is_there(self, statement: Statement) -> bool:
+        """IF NOT EXISTS leaves a temporary table alone. A routine may run in another session."""
+        if not (self.head["if_absent"] and self._is_temporary) or statement.piece.block:
+            return False
+        return statement.session.holds(self.command.group(self.head, "name").name(statement))
 
     def _declared(self, statement: Statement) -> list[Column] | None:
         """None if some columns come from a table whose own are unknown."""

@@ -143,5 +143,6 @@ READERS: dict[str, Reader] = {
     r"ATTACH (?:\w+ ){0,4}?(?P<file>STRING)(?: AS (?P<name>PART))?": _attach,
     r"RESET (?:SEARCH_PATH|ALL)$": _reset,
     r"DISCARD (?:(?P<all>ALL)|TEMP|TEMPORARY)$": _discard,
-    r"(?:COMMIT|ROLLBACK|ABORT)(?: WORK| TRANSACTION)?(?: AND (?:NO )?CHAIN)?$": _end_transaction,
+    r"(?:COMMIT|END|ROLLBACK|ABORT)(?: WORK| TRANSACTION)?"
+    r"(?: AND (?:NO )?CHAIN)?$": _end_transaction,
 }

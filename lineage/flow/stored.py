@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from headwater.lineage.catalog import Column, Columns, ColumnTypes, TableName, columns_of
 from headwater.lineage.flow.origins import IDENTITY, NO_TRAIL, stored_in
@@ -52,8 +52,8 @@ class Stored:
         """The persistent datasets that were read to fill a temporary table."""
         self.on_commit = ""
         """DROP or DELETE, for a temporary table that does not outlast its transaction whole."""
-        self.shows: Sequence[tuple[Stored, Relation | None]] = ()
-        """The temporary tables under a temporary view, each with its content at that time."""
+        self.shows: Mapping[TableName, tuple[Stored, Relation | None]] = {}
+        """The temporary tables under a temporary view, by name, with their content at that time."""
         self.renamed: dict[str, str] = {}
         """The last names of the columns that the script both made and renamed."""
         self._columns = columns

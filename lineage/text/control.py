@@ -15,6 +15,7 @@ _TRANSACTION = (
 )
 _CONDITION = r"(?:SQLSTATE\s+(?:VALUE\s+)?'~*'|NOT\s+FOUND|\w+)"
 _HANDLER = rf"DECLARE\s+\w+\s+HANDLER\s+FOR\s+{_CONDITION}(?:\s*,\s*{_CONDITION}){{0,100}}"
+_COMMIT = r"END(?:\s+(?:TRANSACTION|WORK))?\s*(?:;|\Z)"
 
 
 def begin(reader: Reader) -> bool:
@@ -29,6 +30,9 @@ def begin(reader: Reader) -> bool:
 
 
 def end(reader: Reader) -> bool:
+    is_outside = reader.dialect in POSTGRES and not (reader.blocks or reader.level)
+    if is_outside and reader.peek(_COMMIT):
+        return False
     if reader.is_tsql:
         reader.take(r"END(?:\s+(?:TRY|CATCH)\b)?")
     elif not reader.take(r"END(?=\s+END\b)"):

@@ -17,6 +17,7 @@ from headwater.lineage.text.script import Draft
 _START = re.compile(r"[\s;]*([\w$#]+|.?)", re.S)
 _AT_END = re.compile(rf"\s*(?:[;{BATCH_END}]|$)")
 _OPENS_ROUTINE = ("CREATE", "REPLACE", "DO", "EXECUTE")
+_NO_ROUTINE = re.compile(r"CREATE\s+(?:\w+\s+){1,3}?(?:TABLE|VIEW)\s+IF\s+NOT\s+EXISTS\b")
 _LABEL = (
     r"<<\s*\w+\s*>>|\w+\s*:(?=\s*(?:BEGIN|LOOP|WHILE|REPEAT|FOR)\b)|#VARIABLE_CONFLICT\s+\w+"
     r"|(?:BEFORE|AFTER)\s+(?:EACH\s+ROW|STATEMENT)\s+IS\b"
@@ -64,7 +65,8 @@ def walk(reader: Reader) -> Iterator[Draft]:
         _step(reader, first[1])
         reader.at = max(reader.at, first.start(1) + 1)
         if not block and not reader.level and (reader.blocks or first[1] in _OPENS_ROUTINE):
-            block = first.end()
+            is_plain = not reader.blocks and _NO_ROUTINE.match(reader.code, first.start(1))
+            block = 0 if is_plain else first.end()
         found, reader.found = reader.found, []
         for drafts in found:
             for draft in drafts:

@@ -8,7 +8,7 @@ from attrs import define, field
 
 from headwater.extractors.logs.queries.analyst import Outcome
 from headwater.extractors.logs.queries.ledger import Ledger
-from headwater.extractors.logs.queries.steps import Place, Step
+from headwater.extractors.logs.queries.steps import ENDS_ON_COMMIT, Place, Step
 from headwater.extractors.logs.queries.templates import short_hash
 
 _IN_MEMORY = 20_000
@@ -25,6 +25,20 @@ class State:
     """By a temporary table's word, the step that left it as it is."""
     versions: dict[str, dict[str, str]] = field(factory=dict)
     """By the same word, the steps that left it earlier, by what they did and what came of it."""
+    ties: dict[str, dict[str, str | None]] = field(factory=dict)
+    """By the same word, the words under a view with their steps then, or `ENDS_ON_COMMIT`."""
+
+    def tied_to(self, named: set[str], ends_transaction: bool) -> set[str]:
+        """The tables that a statement depends on, or changes, without naming them."""
+        found = {
+            under
+            for word in self.ties.keys() & named
+            for under, then in self.ties[word].items()
+            if self.steps.get(under, then) != then
+        }
+        if ends_transaction:
+            found.update(word for word, ties in self.ties.items() if ENDS_ON_COMMIT in ties)
+        return found
 
     def is_overtaken_by(self, home: Place) -> bool:
         """The log itself followed the USE. If it names the old home again, the session is there."""
@@ -46,9 +60,14 @@ class State:
             self.steps[word], self.versions[word] = versions.setdefault(version, key), versions
             if len(versions) > _VERSIONS:
                 del versions[next(iter(versions))]
+        for word, signature in outcome.changes:
+            self.ties.pop(word, None)
+            if signature and (ties := signature.split(" ")[1:]):
+                self.ties[word] = {under: self.steps.get(under) for under in ties}
         while len(self.steps) > _MOST_TABLES:
             oldest = next(iter(self.steps))
             del self.steps[oldest], self.versions[oldest]
+            self.ties.pop(oldest, None)
 
 
 class Sessions:
@@ -89,9 +108,11 @@ class Sessions:
 
     def save(self) -> None:
         for session in self._changed:
-            state, stored = self._states[session], None
+            state = self._states[session]
+            stored: list[object] | None = None
             if state and (state.place or state.steps):
                 stored = [state.home, state.place, state.steps, state.versions]
+                stored += [state.ties] if state.ties else []
             self._ledger.keep_session(short_hash(session), stored, self._log)
         self._changed.clear()
 
@@ -102,5 +123,5 @@ class Sessions:
             self._are_stored = True
 
 
-def _state(home: Any, place: Any, steps: Any, versions: Any) -> State:
-    return State(home and tuple(home), place and tuple(place), steps, versions)
+def _state(home: Any, place: Any, steps: Any, versions: Any, ties: Any = None) -> State:
+    return State(home and tuple(home), place and tuple(place), steps, versions, ties or {})

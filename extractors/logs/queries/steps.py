@@ -40,6 +40,7 @@ words_in = re.compile(r"\w+").findall
 _LIMITS = Limits(seconds=30)  # nobody's task is waiting
 _KEPT_STEPS = 500
 _THEN = "\0"
+ENDS_ON_COMMIT = ";"
 
 
 class Step(NamedTuple):
@@ -65,6 +66,14 @@ class Followed(NamedTuple):
     created: int
 
 
+def word_of(name: str) -> str:
+    return max(words_in(name.lower()), key=len, default="")
+
+
+def has_local_path(place: Place | None) -> bool:
+    return _THEN in (place or ())
+
+
 class _Session(Session):
     def lend(self, tables: Mapping[TableName, Stored]) -> None:
         """Copies, since other sessions may hold the same."""
@@ -73,12 +82,20 @@ class _Session(Session):
             own.reads = dict(table.reads)
             set_content(own, table.relation().items, table.relation().shape)
 
+    def tie_views(self) -> None:
+        """Lent views show the lent tables, and hold while those have the same origins."""
+        for view in self._temporary.values():
+            view.shows = shows = dict(view.shows)
+            for key, (under, then) in shows.items():
+                if (now := self._temporary.get(key)) and under.content is then:
+                    is_same = then is not None and signature({key: under}) == signature({key: now})
+                    shows[key] = now, now.content if is_same else then
+
     def tables(self) -> Tables:
         found: Tables = {}
         for key, table in self._temporary.items():
             if table.content is not None:
-                word = max(words_in(key[-1].lower()), key=len, default="")
-                found.setdefault(word, {})[key] = table
+                found.setdefault(word_of(key[-1]), {})[key] = table
         return found
 
     def place(self) -> Place:
@@ -146,6 +163,7 @@ class Follower:
             session.go_to(step.place)
         for tables in lent:
             session.lend(tables)
+        session.tie_views()
         place, before = session.place(), session.tables()
         contents = _contents(before)
         if step.declared:
@@ -153,6 +171,7 @@ class Follower:
         else:
             script = prepare(split(step.sql, rules, _LIMITS, None, budget.check), rules, budget)
         lineage = report(step.sql, follow(script, session))
+        session.enter_block(0)
         after = session.tables()
         now = _contents(after)
         changed = {w: after.get(w, {}) for w in {*before, *after} if contents.get(w) != now.get(w)}
@@ -171,7 +190,13 @@ def _all(tables: Tables) -> set[Stored]:
 
 
 def signature(tables: Mapping[TableName, Stored]) -> str:
-    """Equal for temporary tables whose columns have the same origins."""
+    """Equal for temporary tables whose columns have the same origins.
+
+    What can change them unnamed follows, after spaces: `ENDS_ON_COMMIT`, or the words of the
+    tables under a view.
+    """
+    ties = {word_of(key[-1]) for table in tables.values() for key in table.shows}
+    ties |= {ENDS_ON_COMMIT for table in tables.values() if table.on_commit}
     facts: list[object] = []
     for key, table in sorted(tables.items()):
         rows = table.relation()
@@ -179,7 +204,7 @@ def signature(tables: Mapping[TableName, Stored]) -> str:
         flows = [(None, n, item.origins) for n, item in zip(names, rows.items, strict=True)]
         edges = edges_of([*flows, (None, None, rows.shape.flattened())])
         facts += [key, names, sorted({read.name for read in table.reads}), edge_facts(edges)]
-    return short_hash(repr(facts))
+    return " ".join([short_hash(repr(facts)), *sorted(ties)])
 
 
 def edge_facts(edges: Iterable[Edge]) -> list[tuple[object, ...]]:

@@ -18,7 +18,7 @@ from headwater.extractors.logs.queries.options import BUCKET_SECONDS, Options
 from headwater.extractors.logs.queries.records import Record
 from headwater.extractors.logs.queries.report import Report
 from headwater.extractors.logs.queries.sessions import Sessions, State
-from headwater.extractors.logs.queries.steps import Step, words_in
+from headwater.extractors.logs.queries.steps import Step, has_local_path, word_of, words_in
 from headwater.extractors.logs.queries.workers import Answer
 from headwater.lineage import Lineage
 
@@ -27,12 +27,16 @@ _WORDS_IN_MEMORY = 300_000
 _RECENT_IDS = 10_000
 _MOST_ROWS = 2**53
 _MAY_CHANGE_A_SESSION = re.compile(
-    r"temp|volatile|[#@]|\b(?:use|database|reset|set_config|session|search_path|schema|catalog)\b"
-    r"|\b(?:discard|commit|rollback|abort)\b",
+    r"temp|volatile|[#@]"
+    r"|\b(?:use|database|reset|discard|set_config|session|search_path|schema|catalog)\b",
     re.IGNORECASE,
 )
 _MAY_WRITE = re.compile(r"^(?!\s*select\b)|\binto\b|;\s*\S", re.IGNORECASE)
 _DISCARD = re.compile(r"\bdiscard\s+(?:all|temp|temporary)\b", re.IGNORECASE)
+_ENDS_TRANSACTION = re.compile(
+    r"\b(?:commit|rollback|abort)\b(?!\s+(?:drop|delete|preserve)\b)|(?:^|;|\*/)\s*end\b",
+    re.IGNORECASE,
+)
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -154,7 +158,7 @@ class Tally:
     def _may_change_session(self, log: Log, step: Step) -> bool:
         """Statements with no session id are shared out by template, so each shard has to follow
         those that later ones may depend on."""
-        if step.uses or _MAY_CHANGE_A_SESSION.search(step.sql):
+        if step.uses or has_local_path(step.place) or _MAY_CHANGE_A_SESSION.search(step.sql):
             return True
         return bool(log.analyst.patterns and (step.declared or _MAY_WRITE.search(step.sql)))
 
@@ -177,8 +181,7 @@ class Tally:
         step, plan = Step(log.platform, record.sql, declared, home), record.plan
         if state is not None:
             words = self._words_of(log, template, step) if state.steps else ()
-            is_discard = "discard" in words and _DISCARD.search(record.sql)
-            named = state.steps.keys() if is_discard else state.steps.keys() & words
+            named = _named(record, words, state) if words else ()
             uses = tuple(sorted([(word, state.steps[word]) for word in named]))
             # An engine logs the current database of each statement, whatever USE came before.
             has_moved = state.home == home and not (record.engine and record.database)
@@ -276,6 +279,22 @@ class Tally:
             for (job, log, start, user), count in sorted(self._counts.items())
         )
         self._counts.clear()
+
+
+def _named(record: Record, words: frozenset[str], state: State) -> set[str]:
+    """The words of the temporary tables that a statement may read or change."""
+    if "discard" in words and _DISCARD.search(record.sql):
+        return set(state.steps)
+    named = state.steps.keys() & words
+    # With no id, an earlier table may be another connection's: it neither stays nor is committed.
+    if not record.session and named and "exists" in words:
+        table = replaced_table(record.sql)
+        if table and table.is_temporary and "exists" in words_in(table.emptying.lower()):
+            named.discard(word_of(table.name.rpartition(".")[2]))
+    if state.ties:
+        may_end = record.session and not words.isdisjoint(("commit", "end", "rollback", "abort"))
+        named |= state.tied_to(named, bool(may_end and _ENDS_TRANSACTION.search(record.sql)))
+    return named
 
 
 def _matches(analyst: Analyst, plan: Lineage) -> bool:

@@ -142,3 +142,50 @@ a-computed-use-leaves-the-earlier-database:
   writes: [CREATE U]
   edges: [T.A -> U.A]
   problems: [DYNAMIC]
+
+a-temporary-view-does-not-keep-a-view-that-was-replaced:
+  dialect: spark
+  sql: |
+    CREATE TEMP VIEW v AS SELECT a FROM early;
+    CREATE TEMP VIEW w AS SELECT a FROM v;
+    CREATE OR REPLACE TEMP VIEW v AS SELECT a FROM late;
+    CREATE TABLE u AS SELECT v.a, w.a AS b FROM v, w
+  inputs: [early, late]
+  writes: [CREATE u]
+  edges: [late.a -> u.a]
+  problems: [UNRESOLVED]
+
+if-not-exists-leaves-a-temporary-table-alone:
+  dialect: postgres
+  sql: |
+    CREATE TEMP TABLE IF NOT EXISTS t AS SELECT a FROM early;
+    CREATE TEMP TABLE IF NOT EXISTS t AS SELECT a FROM late;
+    CREATE TEMP TABLE IF NOT EXISTS t (a int) ON COMMIT DROP;
+    COMMIT;
+    CREATE TABLE u AS SELECT a FROM t
+  inputs: [early]
+  writes: [CREATE u]
+  edges: [early.a -> u.a]
+
+a-local-search-path-ends-with-end-and-with-its-routine:
+  dialect: postgres
+  sql: |
+    BEGIN; SET LOCAL search_path TO first; END TRANSACTION;
+    CREATE TABLE u AS SELECT a FROM t;
+    DO $$ BEGIN SET LOCAL search_path TO second; END $$;
+    CREATE TABLE v AS SELECT a FROM t
+  inputs: [t]
+  writes: [CREATE u, CREATE v]
+  edges: [t.a -> u.a, t.a -> v.a]
+
+oracle-empties-a-temporary-table-on-commit-by-default:
+  dialect: oracle
+  sql: |
+    CREATE GLOBAL TEMPORARY TABLE t (a int);
+    INSERT INTO t SELECT a FROM early;
+    COMMIT;
+    INSERT INTO t SELECT a FROM late;
+    CREATE TABLE u AS SELECT a FROM t
+  inputs: [EARLY, LATE]
+  writes: [CREATE U]
+  edges: [LATE.A -> U.A]

@@ -212,3 +212,27 @@ a local search path ends with its transaction:
     - "a: INSERT INTO u (x) SELECT b FROM t"
   jobs: ["1x s.t -> s.u: x < s.t.a", "1x t -> u: x < t.b"]
   report: {parsed: 4}
+
+a temporary view holds while the table under it has the same sources:
+  log:
+    - "a: CREATE TEMP TABLE t AS SELECT a FROM early"
+    - "a: CREATE TEMP VIEW v AS SELECT a FROM t"
+    - "a: CREATE TEMP VIEW w AS SELECT a FROM v"
+    - "a: INSERT INTO t SELECT a FROM early"
+    - "a: INSERT INTO u (x) SELECT a FROM w"
+    - "a: TRUNCATE t"
+    - "a: INSERT INTO u (x) SELECT a FROM w"
+  jobs: ["1x early -> u: x < early.a", "1x () -> u"]
+  problems: ["7: a table under temporary view w has changed since it was made, so its sources are unknown"]
+  report: {parsed: 7, temporary_tables: 3}
+
+IF NOT EXISTS keeps a temporary table only in a known session:
+  log:
+    - "a: CREATE TEMP TABLE IF NOT EXISTS t AS SELECT a FROM early"
+    - "a: CREATE TEMP TABLE IF NOT EXISTS t AS SELECT a FROM late"
+    - "a: INSERT INTO u (x) SELECT a FROM t"
+    - CREATE TEMP TABLE IF NOT EXISTS t AS SELECT b FROM early
+    - CREATE TEMP TABLE IF NOT EXISTS t AS SELECT b FROM late
+    - INSERT INTO u (x) SELECT b FROM t
+  jobs: ["1x early -> u: x < early.a", "1x late -> u: x < late.b"]
+  report: {parsed: 6, temporary_tables: 3}
