@@ -117,8 +117,10 @@ def _is_padded(cells: list[str], names: list[str]) -> bool:
 
 def _is_one_row(feed: _Feed, layout: _Layout) -> bool:
     """Whether the rest of the file is one half-written row, and not rows after a broken one."""
-    most = len(layout.names) - 1
-    return not most or all(line.text.count(layout.delimiter) < most for line in feed.taken[1:])
+    needed, delimiter = len(layout.names) - 1, layout.delimiter
+    later = [line.text for line in feed.taken[1:] if not _COMMENT.fullmatch(line.text)]
+    rows = sum(t.rstrip(delimiter).count(delimiter) <= needed <= t.count(delimiter) for t in later)
+    return not needed or not rows or 2 * rows < len(later)
 
 
 def _cause(error: csv.Error) -> str:

@@ -30,6 +30,7 @@ _BATCH = 500
 _BATCH_BYTES = 2_000_000
 _LINES_BETWEEN_UPDATES = 2000
 _LINES_IN_A_LOG = 2**40
+_ENDS_ITS_LINES = "ends its lines: "
 
 _Batch: TypeAlias = list[Record | BadLine]
 
@@ -44,6 +45,8 @@ class _Pass:
     settled: Position
     """All before it is in the tally."""
     is_from_top: bool
+    ends_its_lines: bool
+    """An earlier run found a line break at its end, so a line without one is half written."""
     last_line: Line | None = None
     last_bad: BadLine | None = None
     """Set while nothing has followed it: it may be half written."""
@@ -145,7 +148,8 @@ class Reader:
         )
         start = bookmark.position
         self.report.lines_skipped += start.line
-        reading = _Pass(stream, bookmark, log, start, is_from_top=not start.offset)
+        ends_its_lines = self._ledger.checkpoint.get(_ENDS_ITS_LINES + log.id, False)
+        reading = _Pass(stream, bookmark, log, start, not start.offset, ends_its_lines)
         self._consume(reading, self._batches(reading, form, sample))
         if reading.last_line:
             self.report.lines_read += reading.last_line.number - start.line
@@ -153,6 +157,10 @@ class Reader:
 
     def _lines(self, reading: _Pass) -> Iterator[Line]:
         for line in reading.stream.lines(reading.bookmark.position):
+            if line.is_open and reading.ends_its_lines and not line.text.endswith("}"):
+                name = reading.stream.source.name
+                self._warn(f"{name}: line {line.number} is left until its line break is written")
+                return
             reading.last_line = line
             if not line.number % _LINES_BETWEEN_UPDATES:
                 self._show(reading)
@@ -260,6 +268,9 @@ class Reader:
         elif line and not line.is_open and not reading.last_bad:
             reading.settled = line.after
         self._advance(reading)
+        if log.id and line and (reading.is_from_top or not line.is_open):
+            ends_its_lines = not (line.is_open or reading.fault)
+            self._ledger.checkpoint.put(_ENDS_ITS_LINES + log.id, ends_its_lines)
         if reading.runs_backwards and log.has_changed_sessions:
             self._warn(
                 f"{name}: it ends earlier than it starts, and temporary tables and USE are "

@@ -113,6 +113,36 @@ def test_a_half_written_line_is_read_once_it_is_whole(log, resume):
     assert seen == [(["1x t -> ()"], 1), (["1x u -> ()"], 0), (["1x v -> ()"], 0)]
 
 
+def test_a_half_written_row_waits_in_a_log_that_ends_its_lines(log, resume):
+    text = "user,query\nann,SELECT a FROM t\nann,SELECT a FROM sales_all\n"
+    seen = []
+    for size in (text.rindex("ann"), text.index("_all"), len(text)):
+        log.write_text(text[:size])
+        done = resume(log)
+        seen.append((list(map(job_line, done.runs)), len(done.report.warnings)))
+    assert seen == [(["1x t -> ()"], 0), ([], 1), (["1x sales_all -> ()"], 0)]
+
+
+def test_the_commas_of_half_written_sql_do_not_make_it_rows(log, resume):
+    text = 'user,status,query\nann,OK,SELECT a FROM t\nann,OK,"SELECT\na, b, c, d\nFROM u"\n'
+    log.write_text(text[:-5])
+    assert resume(log).report.lines_failed == 1
+    log.write_text(text)
+    assert list(map(job_line, resume(log).runs)) == ["1x u -> ()"]
+
+
+def test_on_commit_and_the_tables_under_a_view_outlast_a_run(log, resume):
+    made = [
+        "a: CREATE TEMP TABLE t ON COMMIT DELETE ROWS AS SELECT a FROM early",
+        "a: CREATE TEMP VIEW v AS SELECT a FROM t",
+    ]
+    resume(write_log(log, made))
+    later = ["a: COMMIT", "a: INSERT INTO t SELECT a FROM late"]
+    later += [f"a: INSERT INTO from_{name} (x) SELECT a FROM {name}" for name in "tv"]
+    done = resume(write_log(log, later, "a"))
+    assert list(map(job_line, done.runs)) == ["1x late -> from_t: x < late.a", "1x () -> from_v"]
+
+
 class Dying(Backfill):
     """Stops the run with no chance to commit, at the twentieth sign of progress in a stage."""
 
