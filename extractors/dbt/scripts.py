@@ -9,7 +9,16 @@ from attrs import evolve
 
 from headwater.extractors.dbt.targets import Target
 from headwater.extractors.dbt.values import Node, Result
-from headwater.lineage import Catalog, Dataset, DatasetKind, Lineage, Operation, Write, analyze
+from headwater.lineage import (
+    Catalog,
+    Column,
+    Dataset,
+    DatasetKind,
+    Lineage,
+    Operation,
+    Write,
+    analyze,
+)
 from headwater.settings import Settings
 
 NOTHING = Lineage(inputs=(), writes=(), edges=(), problems=(), notes=(), statements=(), datasets=())
@@ -95,11 +104,11 @@ class Scripts:
             datasets, inputs = declared | datasets, inputs | set(declared)
 
         operation = _operation(node, full_refresh)
-        is_whole = operation is Operation.OVERWRITE and own.name in datasets
+        selected = datasets[own.name].columns if own.name in datasets else None
         datasets[own.name] = evolve(
             own,
             kind=_KINDS.get(node.materialized) or own.kind or DatasetKind.TABLE,
-            columns=own.columns or (datasets[own.name].columns if is_whole else None),
+            columns=own.columns or (selected if operation is Operation.OVERWRITE else None),
         )
         others = [write for write in found.writes if write.table != own.name]
         found = evolve(
@@ -108,7 +117,7 @@ class Scripts:
             writes=(Write(own.name, operation), *others),
             datasets=tuple(datasets[name] for name in sorted(datasets)),
         )
-        return _fitted(found, own)
+        return _fitted(found, own, selected or ())
 
     def _between_hooks(self, main: list[str], result: Result, own: Dataset) -> Lineage:
         """Post-hooks read the real table, whose columns need not be the SELECT's, or in its order.
@@ -200,17 +209,18 @@ def _query(node: Node) -> str:
     return f"SELECT *, {columns} FROM (\n{sql}\n) snapshotted"
 
 
-def _fitted(lineage: Lineage, own: Dataset) -> Lineage:
+def _fitted(lineage: Lineage, own: Dataset, selected: Iterable[Column]) -> Lineage:
     """An incremental model can select a column that its table lacks, and dbt then drops it."""
     if not own.columns:
         return lineage
-    real = {column.name.lower(): column.name for column in own.columns}
-    real |= {column.name: column.name for column in own.columns}
+    real = {column.name for column in own.columns}
+    # `"A"` stands for the table's `a` only if `a` is not selected too.
+    unfilled = {name.lower(): name for name in sorted(real - {each.name for each in selected})}
     edges = []
     for edge in lineage.edges:
         column = edge.target.column
-        if edge.target.table != own.name or column in (None, "*", real.get(column or "")):
+        if edge.target.table != own.name or column in (None, "*") or column in real:
             edges.append(edge)
-        elif name := real.get(str(column).lower()):
+        elif name := unfilled.get(str(column).lower()):
             edges.append(evolve(edge, target=evolve(edge.target, column=name)))
     return evolve(lineage, edges=tuple(edges))

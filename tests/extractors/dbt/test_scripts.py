@@ -97,3 +97,9 @@ def test_an_assertion_spells_its_column_as_the_database_does():
     runs = Runs(invocation, Target.from_dict(POSTGRES), TABLES)
     [tested] = runs.event(Result(node=node, status="pass", started=NOW, finished=NOW)).inputs
     assert tested.inputFacets["dataQualityAssertions"].assertions[0].column == "a"
+
+
+@pytest.mark.parametrize(("columns", "source"), [('a, b as "A"', "a"), ('b as "A"', "b")])
+def test_a_dropped_column_is_not_taken_for_its_namesake_in_another_case(columns, source):
+    found = lineage(result(f"select {columns} from s.t", {"materialized": "incremental"}))
+    assert edges(found, "d.s.m") == {("a", f"d.s.t.{source}")}
