@@ -38,7 +38,7 @@ def project_emits(facts: Facts) -> Iterator[Finding]:
 
 
 def _findings(project: Project) -> Iterator[Finding]:
-    from headwater.extractors.dbt.project import KINDS
+    from headwater.extractors.dbt.project import KINDS, VENDORED
 
     hooked = list(filter(project.has_hook, KINDS))
     if not hooked and not project.has_inline_hook():
@@ -49,6 +49,13 @@ def _findings(project: Project) -> Iterator[Finding]:
         yield error("The hook's macro package is not installed, so every model fails.", remedy)
     elif not project.package_source():
         yield warning("The macro package is not listed, so `dbt deps` may delete it.", _INIT)
+    if project.has_other_package():
+        source = project.package_source()
+        is_ours = source is None or Path(source) == Path(VENDORED)
+        yield warning(
+            "The macro package is not this headwater's, so lineage may be missing or wrong.",
+            _INIT if is_ours else f"Bring {source} to this release, and run `dbt deps`.",
+        )
     for kind in KINDS:
         if hooked and kind not in hooked and project.builds(kind):
             yield warning(f"dbt_project.yml has no hook for {kind}.", _INIT)

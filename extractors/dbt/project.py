@@ -63,6 +63,18 @@ class Project:
         path = rendered(str(self.settings.get("packages-install-path") or "dbt_packages"))
         return self.folder / path / "headwater"
 
+    def has_other_package(self) -> bool:
+        """Whether a copy differs from ours. `dbt deps` would install the committed one."""
+        folders = [self.installed_package()]
+        if Path(self.package_source() or "") == Path(VENDORED):
+            folders.append(self.folder / VENDORED)
+        return any(
+            not _holds(folder / name, content)
+            for folder in folders
+            if (folder / "dbt_project.yml").is_file()
+            for name, content in _package_files().items()
+        )
+
     def package_list(self) -> YamlFile:
         dependencies = YamlFile.read(self.folder / "dependencies.yml")
         if "packages" in dependencies.data():

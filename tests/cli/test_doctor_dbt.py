@@ -52,3 +52,13 @@ def test_a_fresh_clone_with_a_first_seed(project):
     package, seeds, _ = findings()
     assert package.startswith("error") and "`dbt deps`" in package
     assert seeds.startswith("warning") and "no hook for seeds" in seeds
+
+
+@pytest.mark.parametrize("copy", ["local_packages", "dbt_packages"])
+def test_an_outdated_macro_package_until_init(project, copy):
+    set_up(project)
+    (project.folder / copy / "headwater/macros/emit.sql").write_text("{# an older one #}")
+    outdated, _ = findings()
+    assert outdated.startswith("warning") and "`headwater dbt init`" in outdated
+    set_up(project)
+    assert len(findings()) == 1
