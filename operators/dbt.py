@@ -16,6 +16,8 @@ from typing import Any
 
 from airflow.providers.common.compat.sdk import BaseOperator
 
+from headwater.settings.home import home_folder
+
 _SECONDS_TO_STOP = 30
 _OWN_TRANSPORT = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
 
@@ -98,9 +100,11 @@ class DbtLineageOperator(BaseOperator):
         given = {name: str(value) for name, value in (self.env or {}).items()}
         linked: dict[str, str] = {}
         try:
+            if os.environ.get("HEADWATER_HOME"):  # a relative one would lead into the project
+                linked["HEADWATER_HOME"] = str(home_folder())
             linked |= _parent(task_instance)
             if not any(name.startswith(_OWN_TRANSPORT) for name in given):
-                linked |= _transport()
+                linked |= _transport(Path(self.project_dir))
             linked |= _graph()
         except Exception as error:  # its text could quote the transport's secrets
             self.log.warning("dbt's lineage is not linked to this task (%s)", type(error).__name__)
@@ -136,12 +140,21 @@ def _parent(task_instance: Any) -> dict[str, str]:
     }
 
 
-def _transport() -> dict[str, str]:
-    """dbt does not read Airflow's configuration. The client's own, it finds by itself."""
+def _transport(project: Path) -> dict[str, str]:
+    """dbt does not read Airflow's configuration, and looks for the client's in another folder."""
+    import yaml
+
     from headwater.transports.configured import chosen_transport
     from headwater.transports.flushing import airflow_transport
 
-    transport = {} if chosen_transport(None).get("type") else airflow_transport()
+    named, own = Path(os.environ.get("OPENLINEAGE_CONFIG", "")), project / "openlineage.yml"
+    is_read = own.is_file() and not named.is_file()
+    if is_read and (yaml.safe_load(own.read_bytes()) or {}).get("transport"):
+        return {}  # the client would merge the two, and send Airflow's key to the project's URL
+    if chosen_transport(None).get("type"):
+        file = next(filter(Path.is_file, (named, Path("openlineage.yml"))), None)
+        return {"OPENLINEAGE_CONFIG": str(file.absolute())} if file else {}
+    transport = airflow_transport()
     return {"OPENLINEAGE__TRANSPORT": json.dumps(transport)} if transport.get("type") else {}
 
 

@@ -53,3 +53,44 @@ def test_failures_name_their_cause_and_a_time_out_interrupts_dbt(tmp_path):
         "SystemExit: timed out",
     ]
     assert (tmp_path / "interrupted").read_text() == "a b; c"
+
+
+WHERE = """
+import pathlib
+from headwater.operators import DbtLineageOperator, dbt
+
+dbt._parent = lambda _: {}
+for project in ("plain", "own"):
+    DbtLineageOperator(task_id="dbt", project_dir=project, dbt_executable="./tell").execute(
+        {"ti": None}
+    )
+    pathlib.Path("openlineage.yml").unlink(missing_ok=True)
+"""
+TELL = """
+import json, pathlib
+from headwater.settings.home import home_folder
+from headwater.transports.configured import chosen_transport
+pathlib.Path("told").write_text(json.dumps([chosen_transport(None), str(home_folder())]))
+"""
+
+
+def test_dbt_finds_the_workers_files_and_mixes_no_two_transports(tmp_path):
+    for project in ("plain", "own"):
+        (tmp_path / project).mkdir()
+        (tmp_path / project / "dbt_project.yml").write_text("name: shop\n")
+    own = {"type": "http", "url": "http://127.0.0.1:1"}
+    (tmp_path / "own/openlineage.yml").write_text(json.dumps({"transport": own}))
+    (tmp_path / "tell").write_text(f"#!{sys.executable}{TELL}")
+    (tmp_path / "tell").chmod(0o755)
+    airflows = own | {"auth": {"type": "api_key", "apiKey": "for-airflows-backend"}}
+    done = Airflow(tmp_path).python(
+        "-c",
+        f"open('openlineage.yml', 'w').write('transport: {{type: console}}'){WHERE}",
+        OPENLINEAGE_CONFIG=None,
+        HOME=str(tmp_path),
+        HEADWATER_HOME="home",
+        AIRFLOW__OPENLINEAGE__TRANSPORT=json.dumps(airflows),
+    )
+    assert done.returncode == 0, done.stdout
+    told = [json.loads((tmp_path / name / "told").read_text()) for name in ("plain", "own")]
+    assert told == [[each, str(tmp_path / "home")] for each in ({"type": "console"}, own)]
