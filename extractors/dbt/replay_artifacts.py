@@ -22,6 +22,11 @@ log = logging.getLogger("headwater.dbt")
 _MAX_BYTES = 1024**3
 _RUNS_SQL = re.compile(r"\b(?:run_query|call\s+statement)\s*\(")
 _MAKES_A_TABLE = re.compile(r"\bcreate\s+(?:\w+\s+){0,4}?(?:table|view)\b", re.IGNORECASE)
+_TEMPORARY = re.compile(
+    r"\bcreate\s+(?:or\s+replace\s+)?(?:local\s+)?temp(?:orary)?\s+(?:table|view)\s+"
+    r'(?:if\s+not\s+exists\s+)?(?!if\s)(\w+|"\w+")[\s(]',
+    re.IGNORECASE,
+)
 _UNRECORDED = "the model makes a table with SQL that dbt's artifacts lack; replay the JSON log"
 
 
@@ -112,7 +117,14 @@ def _result(result: dict[str, Any], nodes: dict[str, Any], written_at: str, fold
     ended = with_listed_hooks(ended)
     source = str(node.get("raw_code") or "")
     if _RUNS_SQL.search(source) and _MAKES_A_TABLE.search(source):
-        ended = evolve(ended, gaps=(*ended.gaps, _UNRECORDED))
+        # What fills these is not known, but they must not be taken for real tables.
+        made = [f"CREATE TEMPORARY TABLE {name}" for name in _TEMPORARY.findall(source)]
+        ended = evolve(
+            ended,
+            node=evolve(ended.node, pre_hooks=(*made, *ended.node.pre_hooks)),
+            pre_hooks=(*made, *ended.pre_hooks),
+            gaps=(*ended.gaps, _UNRECORDED),
+        )
     return ended
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from dbt.adapters.contracts.connection import Connection, Identifier
 
+from headwater.catalogs.databases import Location
 from headwater.catalogs.live import LiveCatalog
 from headwater.extractors.dbt.values import Result
 from headwater.lineage import Column, Table, TableName
@@ -30,6 +31,8 @@ class AdapterCatalog:
         self._connection: Any = None
         self._refusals = 0
         self._retry_at = 0.0
+        self.location: Location | None = None
+        """Where short names led at the last look-up, if the database said."""
 
     def tables(self) -> Iterable[TableName]:
         return ()
@@ -97,6 +100,7 @@ class AdapterCatalog:
         try:
             catalog = LiveCatalog(lambda: lent, kind, seconds=self._seconds)
             catalog.prefetch(names)
+            self.location = catalog.location()
             return {name: catalog.table(name) for name in names}
         finally:
             if kind == "duckdb":  # dbt may want to release the file between models

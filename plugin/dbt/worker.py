@@ -13,6 +13,7 @@ from datetime import datetime
 from time import monotonic
 from typing import Any
 
+from attrs import evolve
 from dbt.adapters.factory import get_adapter
 from dbt.version import __version__ as dbt_version
 
@@ -86,10 +87,7 @@ class Worker:
         self._secrets = secrets_in(os.environ)
         self._steps = Steps(manifest)
         self._catalog = AdapterCatalog(get_adapter(config), settings.schema_lookup_seconds)
-        catalog = self._catalog if settings.schema_lookup else None
-        self._runs = Runs(
-            invocation, self._target, catalog, settings=settings, secrets=self._secrets
-        )
+        self._runs = self._new_runs()
         self._spool = durable_configs(chosen_transport(None))[0]
         self._transport = Durable(self._spool)
         self._lock = threading.RLock()
@@ -123,6 +121,26 @@ class Worker:
         if not self._transport.is_down():  # this waits only while the backend takes events
             self._transport.close(max(began + seconds - monotonic(), _LAST_TRY_SECONDS))
 
+    def _new_runs(self) -> Runs:
+        catalog = self._catalog if self._settings.schema_lookup else None
+        return Runs(
+            self._invocation, self._target, catalog, settings=self._settings, secrets=self._secrets
+        )
+
+    def _follow_search_path(self) -> None:
+        """The profile does not show one that is set on the role, nor where `$user` leads."""
+        location = self._catalog.location
+        if location and (path := location.defaults()[1]):
+            target = evolve(
+                self._target,
+                database=location.database,
+                schema=path[0],
+                later_schemas=tuple(path[1:]),
+            )
+            if target != self._target:
+                self._target = target
+                self._runs = self._new_runs()
+
     def _serve(self) -> None:
         with _warning("an earlier run's lineage still waits"):
             finish_backlogs(self._spool, self._transport)
@@ -150,6 +168,7 @@ class Worker:
             names = self._runs.prepare(batch)
             if self._settings.schema_lookup:
                 self._catalog.fetch(names)
+                self._follow_search_path()
         steps = iter(batch)
         while self._pending:
             events, count, until = [], 0, monotonic() + _BATCH_SECONDS / 4

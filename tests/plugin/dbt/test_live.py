@@ -304,6 +304,12 @@ def test_a_table_made_by_run_query_is_seen_through_live_and_from_the_log(harder,
     }
 
 
+def test_artifacts_do_not_make_a_real_table_of_one_from_run_query(replays):
+    event = replays["target"]["model.shop.asked"]
+    assert event["inputs"] == []
+    assert "extractionError" in event["run"]["facets"]
+
+
 def test_a_replayed_log_has_a_batchs_error(replays):
     facets = replays["logs/dbt.log"]["model.shop.bad_batches"]["run"]["facets"]
     assert "not_in_a_batch" in facets["errorMessage"]["message"]
@@ -346,6 +352,19 @@ def test_what_dbt_could_not_wait_for_is_sent_by_the_next_run(runner):
     [(kept, seconds), (left, _)] = map(str.split, (shop.home / "closings").read_text().splitlines())
     assert (kept, left) == ("1", "0")
     assert float(seconds) < 15  # it did not wait as it would for a backend that is up
+
+
+def test_short_names_follow_the_databases_own_search_path(on_postgres, postgres_server):
+    shop, _ = on_postgres
+    shop.write("models/short.sql", "select order_id from refunds")
+    postgres_server.execute(f'ALTER DATABASE "{shop.database}" SET search_path = public, raw')
+    shop.dbt("run", "-s", "short")
+    postgres_server.execute(f'ALTER DATABASE "{shop.database}" RESET search_path')
+    (shop.folder / "models/short.sql").unlink()
+    assert lineage(shop, endings(shop.events())["model.shop.short"]) == {
+        "inputs": ["raw.refunds"],
+        "outputs": {"analytics.short": {"order_id": ["raw.refunds.order_id"]}},
+    }
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
