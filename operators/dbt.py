@@ -17,6 +17,7 @@ from typing import Any
 from airflow.providers.common.compat.sdk import BaseOperator
 
 from headwater.settings.home import home_folder
+from headwater.settings.sources import as_variables
 
 _SECONDS_TO_STOP = 30
 _OWN_TRANSPORT = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
@@ -102,10 +103,10 @@ class DbtLineageOperator(BaseOperator):
         try:
             if os.environ.get("HEADWATER_HOME"):  # a relative one would lead into the project
                 linked["HEADWATER_HOME"] = str(home_folder())
+            linked |= _settings(Path(self.project_dir))
             linked |= _parent(task_instance)
             if not any(name.startswith(_OWN_TRANSPORT) for name in given):
                 linked |= _transport(Path(self.project_dir))
-            linked |= _graph()
         except Exception as error:  # its text could quote the transport's secrets
             self.log.warning("dbt's lineage is not linked to this task (%s)", type(error).__name__)
         return {"DBT_USE_COLORS": "false", **os.environ, **linked, **given}
@@ -158,9 +159,10 @@ def _transport(project: Path) -> dict[str, str]:
     return {"OPENLINEAGE__TRANSPORT": json.dumps(transport)} if transport.get("type") else {}
 
 
-def _graph() -> dict[str, str]:
-    """dbt does not read Airflow's `[headwater]` section, and would fill another graph."""
+def _settings(project: Path) -> dict[str, str]:
+    """dbt reads neither Airflow's `[headwater]` section nor the file in the worker's folder."""
     from headwater.extractors.airflow.configuration import task_settings
 
-    graph = task_settings()[0].graph
-    return {"HEADWATER__GRAPH": graph} if graph else {}
+    settings = task_settings()[0]
+    graph = {"HEADWATER__GRAPH": settings.graph} if settings.graph else {}
+    return as_variables(settings, project) | graph

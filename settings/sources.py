@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -55,6 +56,20 @@ def load_settings(
             if name == "sql_text" or "did you mean sql_text" in str(error):
                 values["sql_text"] = "drop"
     return Settings(**values)
+
+
+def as_variables(settings: Settings, folder: Path) -> dict[str, str]:
+    """For a process that runs in `folder`: what is not the default, nor set by the file there."""
+    try:
+        own = {key.lower().replace("-", "_") for key in _read_table(folder / _FILE_NAME)}
+    except ValueError:
+        own = {"sql_text"}  # the process will drop it
+    defaults = Settings()
+    return {
+        _PREFIX + name.upper(): value if isinstance(value, str) else json.dumps(value)
+        for name, value in vars(settings).items()
+        if name not in own and value != getattr(defaults, name)
+    }
 
 
 def _entries(

@@ -3,6 +3,7 @@
 import json
 import sys
 
+from headwater.settings import Settings
 from tests.support.airflow_runs import Airflow
 
 SCRIPT = """
@@ -94,3 +95,24 @@ def test_dbt_finds_the_workers_files_and_mixes_no_two_transports(tmp_path):
     assert done.returncode == 0, done.stdout
     told = [json.loads((tmp_path / name / "told").read_text()) for name in ("plain", "own")]
     assert told == [[each, str(tmp_path / "home")] for each in ({"type": "console"}, own)]
+
+
+def test_dbt_gets_airflows_settings_where_the_project_has_none(tmp_path):
+    for project in ("plain", "own"):
+        (tmp_path / project).mkdir()
+        (tmp_path / project / "dbt_project.yml").write_text("name: shop\n")
+    (tmp_path / "own/headwater.toml").write_text('sql-text = "drop"')
+    tell = "from headwater.settings import *; open('told', 'w').write(repr(load_settings()))"
+    (tmp_path / "tell").write_text(f"#!{sys.executable}\n{tell}")
+    (tmp_path / "tell").chmod(0o755)
+    section = {
+        "sql_text": "strip_literals",
+        "namespace_overrides": '{"a://old": "a://new"}',
+        "temporary_tables": "tmp_{1,2},scratch",
+        "schema_lookup": "false",
+    }
+    variables = {f"AIRFLOW__HEADWATER__{key.upper()}": text for key, text in section.items()}
+    done = Airflow(tmp_path).python("-c", WHERE, **variables)
+    assert done.returncode == 0, done.stdout
+    assert (tmp_path / "plain/told").read_text() == repr(Settings(**section))
+    assert (tmp_path / "own/told").read_text() == repr(Settings(**section | {"sql_text": "drop"}))
