@@ -54,6 +54,9 @@ _BEFORE_A_VALUE = _COMPARISONS | _words(
     "+ - * / % || ( [ , AND OR NOT WHEN THEN ELSE SELECT WHERE LIMIT OFFSET TOP FIRST NEXT "
     "DATE TIME DATETIME TIMESTAMP TIMESTAMPTZ INTERVAL NUMERIC DECIMAL N"
 )
+# Before a string these are columns, and it is their alias.
+_BEFORE_A_COUNT = _words("LIMIT OFFSET TOP")
+_COLUMN_N = re.compile(rf"\bn(?=\s+{HOLE}|{HOLE}\s*{HOLE})", re.IGNORECASE)  # unlike `N'a'`
 _OPENS = {
     **dict.fromkeys(_words("SELECT WHERE PREWHERE HAVING QUALIFY LIMIT OFFSET"), _Clause.VALUES),
     **dict.fromkeys(_words("FETCH VALUES"), _Clause.VALUES),
@@ -63,7 +66,9 @@ _OPENS = {
 }
 _AFTER_A_STAR = _words("LIKE ILIKE GLOB SIMILAR NOT EXCLUDE EXCEPT REPLACE RENAME APPLY")
 _GROUPINGS = _words("BY DISTINCT ALL ROLLUP CUBE SETS , (")
-_BEFORE_A_NAME = _words(", : BY AS")
+_BEFORE_A_NAME = _COMPARISONS | _words(
+    "+ - * / % || ( , : AND OR NOT CASE WHEN THEN ELSE SELECT DISTINCT ON BY AS"
+)
 _TAKES_NAMES = re.compile(
     "JSON|XML|VARIANT|PATH|EXTRACT|ELEMENT|STRUCT|TUPLE|OBJECT|MAP|DICT|GET|PARSE|ITEM|FIELD|"
     "IDENTIFIER|COLUMN|CONFIG|PIVOT|STACK|EXPLODE|UNNEST|INLINE|FLATTEN|QUERY|^ROW$|^VALUE$"
@@ -109,7 +114,8 @@ class _Reading:
     verb: str = ""
 
     def hole(self, kind: str, following: str) -> None:
-        keep = Keep.TEXT if kind == "name" else self._keep(following)
+        is_name = kind == "name" or (kind == "string" and self.previous in _BEFORE_A_COUNT)
+        keep = Keep.TEXT if is_name else self._keep(following)
         if keep is not Keep.TEXT and self.tokens[-1] == "-" and self.previous != "-":
             self.tokens.pop()  # a sign
         self.keeps.append(keep)
@@ -167,7 +173,7 @@ class _Reading:
             level.item = len(self.keeps)
         elif word in _AFTER_A_STAR and self.previous == "*":
             clause = _Clause.NAMES
-        if clause is _Clause.VALUES and self._is_a_name(level, word):
+        if clause is _Clause.VALUES and self._is_a_name(level, word, following):
             return
         if clause:
             self.end_item(level)
@@ -175,10 +181,14 @@ class _Reading:
             level.clause, level.keyword = clause, word
             level.item = len(self.keeps) if word == "SELECT" and self.names_columns else None
 
-    def _is_a_name(self, level: _Level, word: str) -> bool:
-        """`GROUP BY doc:limit, 2` opens no clause."""
-        is_listing = level.clause is _Clause.KEYS or level.keyword in ("FROM", "JOIN")
-        return is_listing and word != "SELECT" and self.previous in _BEFORE_A_NAME
+    def _is_a_name(self, level: _Level, word: str, following: str) -> bool:
+        """`ORDER BY a - offset, 2` opens no clause. To stay in the last one only keeps more."""
+        if following in (",", ")"):
+            return True
+        if (word, following) == ("VALUES", "("):
+            is_listing = level.clause is _Clause.KEYS or level.keyword in ("FROM", "JOIN")
+            return is_listing and self.previous in (",", ":", "BY", "AS")
+        return word != "SELECT" and self.previous in _BEFORE_A_NAME
 
     def end_item(self, level: _Level) -> None:
         if level.item is None or level.item == len(self.keeps):
@@ -225,10 +235,12 @@ def _ends_a_value(token: str) -> bool:
 def classify(skeleton: str, kinds: list[str], is_tsql: bool) -> tuple[str, list[Keep]] | None:
     """The text in a normal spacing, and what to keep of each hole. None means keep everything.
 
-    Each of `kinds` is "literal", "name" or "comment".
+    Each of `kinds` is "number", "string", "name" or "comment".
     """
     texts = _TOKEN.findall(skeleton)
     words = [text.upper() for text in texts]
+    if "N" in words:
+        words = [text.upper() for text in _TOKEN.findall(_COLUMN_N.sub("_", skeleton))]
     is_unreadable = _UNREADABLE.search(skeleton) or _PREFIXED_STRING.search(skeleton)
     if is_unreadable or not _PROCEDURAL.isdisjoint(words):
         return None

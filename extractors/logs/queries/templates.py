@@ -77,9 +77,10 @@ class Templates:
     def _learn(self, openers: bytes, skeleton: str) -> _Shape | None:
         syntax, shape = self._syntax, None
         kinds = {**dict.fromkeys("-/#", "comment"), **dict.fromkeys(syntax.names, "name")}
+        kinds["0"] = "number"
         found = classify(
             skeleton,
-            [kinds.get(opener, "literal") for opener in openers.decode()],
+            [kinds.get(opener, "string") for opener in openers.decode()],
             syntax.name in TSQL,
         )
         if found:

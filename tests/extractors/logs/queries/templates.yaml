@@ -13,6 +13,8 @@ same:
     - "{/* run 1 */|/* it's 2 */} SELECT a{ |\n  }FROM t{|;} -- {x|y}"
     - SELECT a FROM t GROUP BY CASE WHEN b > {1|2} THEN a END ORDER BY 1 LIMIT {1|2}
     - SELECT a FROM t WHERE b > :limit AND c = {1|2} ORDER BY a LIMIT :limit OFFSET {1|2}
+    - SELECT n - {1|2} FROM n WHERE a = {3|4} ORDER BY date LIMIT {5|6}
+    - SELECT * FROM (VALUES ({1|2})) v WHERE offset = {3|4} ORDER BY ALL LIMIT {5|6}
   hive:
     - SELECT * FROM VALUES (1, {'a'|'b'}), (2, {'c'|'d'})
     - INSERT OVERWRITE TABLE t PARTITION (d = {'1'|'2'}) SELECT a FROM u WHERE b = {"x"|'a\'b'}
@@ -26,6 +28,12 @@ different:
     - SELECT a, b FROM t GROUP BY GROUPING SETS (({1|2}), ())
     - SELECT a, b FROM t GROUP BY DISTINCT ({1|2})
     - SELECT a, b FROM t GROUP BY values, {1|2}
+    - SELECT a, b FROM t GROUP BY a + offset, {1|2}
+    - SELECT a, b FROM t ORDER BY CASE WHEN offset THEN a END, {1|2}
+    - SELECT DISTINCT ON (offset, {1|2}) a, b FROM t
+    - CREATE TABLE u AS SELECT b AS offset, a + {1|2} FROM t
+    - CREATE TABLE u AS SELECT offset + {1|2} FROM t
+    - SELECT a FROM t JOIN s ON offset = k, {'a.csv'|'b.csv'}
     - SELECT a, b FROM t ORDER BY a = 5, {1|2}
     - SELECT a, b FROM t ORDER BY /* x */ {1|2} DESC
     - SELECT DISTINCT ON ({1|2}) a, b FROM t
@@ -68,6 +76,9 @@ different:
     - SELECT a AS {'x'|'y'} FROM t
     - SELECT t.date {'x'|'y'} FROM t
     - SELECT first {'x'|'y'} FROM t
+    - SELECT n {'x'|'y'} FROM t
+    - SELECT n/* count */{'x'|'y'} FROM t
+    - SELECT top {'x'|'y'} FROM t
     - SELECT a--{b|c} FROM t
     - SELECT a /*!50000 , {b|c} */ FROM t
   starrocks:
