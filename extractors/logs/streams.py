@@ -30,6 +30,7 @@ __all__ = ["START", "Line", "LogError", "Position", "Source", "Stream", "find_so
 LONGEST_LINE = 32 * 1024 * 1024
 _BLOCK = 256 * 1024
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
+_QUOTED_CELL = re.compile(r'(?<=[,;|\t\r])"[^"]*(?:""[^"]*)*"?')
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
@@ -71,6 +72,13 @@ class Line(NamedTuple):
         return Position(self.end, self.number)
 
 
+def _line_break(head: str) -> str:
+    """A spreadsheet that ends its rows with CR still breaks the lines of a cell with LF."""
+    if "\r" not in head.partition("\n")[0].rstrip("\r"):
+        return "\n"
+    return "\n" if "\n" in _QUOTED_CELL.sub("", head) else "\r"
+
+
 class Stream:
     """One open log. Any method raises LogError if the log cannot be read."""
 
@@ -86,8 +94,7 @@ class Stream:
             self.close()
             raise
         text = self.head.decode(self._encoding, "replace")
-        lone_returns = "\n" not in text and "\r" in text.rstrip("\r")
-        self._break = ("\r" if lone_returns else "\n").encode(self._encoding)
+        self._break = _line_break(text).encode(self._encoding)
 
     def __enter__(self) -> Stream:
         return self

@@ -123,6 +123,14 @@ def test_a_half_written_row_waits_in_a_log_that_ends_its_lines(log, resume):
     assert seen == [(["1x t -> ()"], 0), ([], 1), (["1x sales_all -> ()"], 0)]
 
 
+def test_rows_that_end_in_cr_can_hold_line_feeds(log, resume):
+    rows = ["user,query", 'ann,"SELECT ""a"" -- why\nFROM t"', '"bo","SELECT a\nFROM u"', ""]
+    log.write_bytes("\r".join(rows[:2] + rows[3:]).encode())
+    assert list(map(job_line, resume(log).runs)) == ["1x t -> ()"]
+    log.write_bytes("\r".join(rows).encode())
+    assert list(map(job_line, resume(log).runs)) == ["1x u -> ()"]
+
+
 def test_the_commas_of_half_written_sql_do_not_make_it_rows(log, resume):
     text = 'user,status,query\nann,OK,SELECT a FROM t\nann,OK,"SELECT\na, b, c, d\nFROM u"\n'
     log.write_text(text[:-5])
