@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -21,6 +21,7 @@ from headwater.events.naming import Identity, Naming
 from headwater.events.redaction import Redactor
 from headwater.events.shapes import schema_facet, type_facet
 from headwater.lineage import Column, Edge, Lineage, Write
+from headwater.lineage.attachments import Attachment
 from headwater.settings import Settings
 
 
@@ -35,6 +36,7 @@ class Context(NamedTuple):
     redactor: Redactor
     disclosure: Disclosure
     row_counts: Mapping[str, int]
+    attachments: Sequence[Attachment]
 
 
 class _Names(dict[str, str]):
@@ -54,7 +56,7 @@ class Datasets:
         self._context = context
         self._by_name = {dataset.name: dataset for dataset in lineage.datasets}
         named = (self._by_name, context.settings, context.redactor)
-        self._source = self._target = Naming(context.namespace, *named)
+        self._source = self._target = Naming(context.namespace, *named, context.attachments)
         if context.output_namespace != context.namespace:
             self._target = Naming(context.output_namespace, *named)
         self._column_name = _Names(context.redactor).__getitem__

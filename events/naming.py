@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 from headwater.events.redaction import Redactor
 from headwater.lineage import Dataset, DatasetKind
+from headwater.lineage.attachments import Attachment, database_in
 from headwater.settings import Settings
 
 _URI = re.compile(r"([a-z][a-z0-9+.-]+):(?://([^/]*)|(?=/))(.*)", re.IGNORECASE | re.DOTALL)
@@ -80,7 +81,9 @@ class Naming:
         datasets: Mapping[str, Dataset],
         settings: Settings,
         redactor: Redactor,
+        attachments: Iterable[Attachment] = (),
     ) -> None:
+        self._attached = {each.alias: each for each in attachments}
         self._namespace = _without_query(_without_login(namespace))
         self._datasets = datasets
         self._settings = settings
@@ -92,13 +95,27 @@ class Naming:
             self._known[table] = self._identify(table)
         return self._known[table]
 
+    def _in_attached_file(self, table: str) -> Identity | None:
+        """As a connection to that file would name it."""
+        alias, _, rest = table.partition(".")
+        if not rest or (file := self._attached.get(alias.lower())) is None:
+            return None
+        if not self._namespace.startswith("sqlite:") and "." not in rest:
+            return None  # in DuckDB that is a schema, named before the file was attached
+        if file.kind == "sqlite":
+            name = rest.removeprefix("main.")
+        else:
+            name = f"{database_in(Path(file.path).expanduser().resolve().name)}.{rest}"
+        return Identity(database_file_namespace(file.kind, file.path), name)
+
     def _identify(self, table: str) -> Identity:
         dataset = self._datasets.get(table)
         if dataset and dataset.kind is DatasetKind.FILE:
             namespace, name = _file_identity(table)
             name = self._redactor.location(name)
         else:
-            namespace, name = self._namespace, self._redactor.name(table)
+            namespace, name = self._in_attached_file(table) or (self._namespace, table)
+            name = self._redactor.name(name)
         namespace = self._redactor.name(namespace)
         return Identity(
             self._settings.namespace_overrides.get(namespace, namespace),

@@ -19,6 +19,7 @@ from headwater.events.datasets import Context, Datasets
 from headwater.events.disclosure import LISTED, Disclosure
 from headwater.events.redaction import Redactor
 from headwater.lineage import Lineage
+from headwater.lineage.attachments import Attachment
 from headwater.settings import Settings
 
 _NOTHING = Lineage(
@@ -50,12 +51,14 @@ def event_parts(
     reasons: Iterable[str] = (),
     error: BaseException | str | None = None,
     row_counts: Mapping[str, int] | None = None,
+    attachments: Sequence[Attachment] = (),
 ) -> EventParts:
     """Describe a script at `state` ("START", "COMPLETE" or "FAIL"), with its secrets removed.
 
     `lineage` is None if there is none to be had. `sql` is the script as it ran; by default, the
     lineage's statements. `reasons` say why lineage is missing, beyond its own problems. `error`
     is what made the run fail. `row_counts` are the rows written, by the lineage's table names.
+    Tables in one of the `attachments` go by that file, with a relative path starting here.
     """
     state, lineage = RunState(state), lineage or _NOTHING
     settings, redactor = settings or Settings(), redactor or Redactor()
@@ -71,6 +74,7 @@ def event_parts(
         redactor=redactor,
         disclosure=disclosure,
         row_counts=row_counts or {},
+        attachments=attachments,
     )
     datasets = Datasets(lineage, context)
     parts = EventParts(state=state, inputs=datasets.inputs(), outputs=datasets.outputs())

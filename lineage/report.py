@@ -56,6 +56,7 @@ def report(sql: str, statements: Sequence[Statement]) -> Lineage:
         notes=tuple([note for found in each for note in found.notes]),
         statements=each,
         datasets=datasets,
+        attachments=tuple(filter(None, statements[0].session.attached.values() if each else ())),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from headwater.lineage.attachments import Attachment
 from headwater.lineage.catalog import Column, ColumnTypes, TableName, columns_of
 
 
@@ -246,3 +247,5 @@ class Lineage(_Findings):
     statements: tuple[StatementLineage, ...] = field(repr=False)
     datasets: tuple[Dataset, ...] = field(repr=False)
     """Every dataset that an input, a write or an edge names, sorted by name."""
+    attachments: tuple[Attachment, ...] = field(default=(), repr=False)
+    """The database files that the script attaches."""

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from headwater.lineage.attachments import Attachment
 from headwater.lineage.budget import Budget
 from headwater.lineage.catalog import Catalog, Columns, MappingCatalog, TableName
 from headwater.lineage.dialects import Rules
@@ -33,7 +34,8 @@ class Session:
         self.budget = budget
         self.variables: dict[str, Field] = {}
         """By name in lower case."""
-        self.attached: set[str] = set()
+        self.attached: dict[str, Attachment | None] = {}
+        """By alias in lower case. None for what is no local file."""
         self.catalog_error: Exception | None = None
         self._ignores_table_case = self.rules.tables.ignores_case
         self._ignores_column_case = self.rules.columns.ignores_case

@@ -14,6 +14,7 @@ from attrs import evolve, frozen
 
 from headwater.events import database_file_namespace
 from headwater.extractors.airflow.hooks import session_of
+from headwater.lineage.attachments import database_in
 from headwater.lineage import TableName
 from headwater.lineage.dialects import rules_for
 
@@ -286,11 +287,10 @@ def duckdb(hook: Any) -> Database | None:
     if re.match(r"\w{2,}:", target):  # a URL, or another system behind an extension
         return None
     file = Path(target).expanduser().resolve()
-    name = next(part for part in file.name.split(".") if part)
     return Database(
         dialect="duckdb",
         namespace=database_file_namespace("duckdb", file),
-        name=f"{name}_db" if name in ("main", "temp", "system") else name,
+        name=database_in(file.name),
         schema="main",
         file=file,
     )

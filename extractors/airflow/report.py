@@ -72,6 +72,7 @@ class Report:
     def _described(self, analysis: Analysis, lineage: Lineage, **details: Any) -> EventParts:
         database = analysis.database
         usual = {"sql": analysis.script.sql, "reasons": analysis.reasons}
+        details["attachments"] = lineage.attachments
         return self._parts(
             lineage, namespace=database.namespace, dialect=database.dialect, **usual | details
         )

@@ -29,7 +29,7 @@ from headwater.transports.spool import files
 FORMAT = 1
 _OUR_WORDS = (
     *("id", "run_id", "time", "started", "finished", "command", "dialect", "settings"),
-    *("status", "resource_type", "language", "materialized", "strategy"),
+    *("status", "resource_type", "language", "materialized", "strategy", "kind"),
 )
 log = logging.getLogger("headwater.dbt")
 

@@ -23,6 +23,7 @@ def target_of(project: Path, arguments: Mapping[str, Any], adapter: str) -> Targ
     try:
         output = _output(project, arguments)
         place = {key: rendered(str(output[key])) for key in _PLACE if output.get(key)}
+        attached = [_entry(each) for each in output.get("attach") or () if isinstance(each, dict)]
         if place.get("type") != adapter:
             raise ProjectError(f"the profile is for {place.get('type')}, the run for {adapter}")
     except ProjectError as error:
@@ -31,7 +32,15 @@ def target_of(project: Path, arguments: Mapping[str, Any], adapter: str) -> Targ
         ) from None
     if adapter == "duckdb":
         place.setdefault("database", Path(place.get("path", "memory")).stem.strip(":"))
-    return Target.from_dict({**place, "attach": output.get("attach")}, project.resolve())
+    return Target.from_dict({**place, "attach": attached}, project.resolve())
+
+
+def _entry(attached: Mapping[str, Any]) -> dict[str, Any]:
+    """A connection string's password need not be set for a replay."""
+    try:
+        return {key: rendered(v) if isinstance(v, str) else v for key, v in attached.items()}
+    except ProjectError:
+        return {"alias": attached.get("alias"), "path": ""}
 
 
 def _output(project: Path, arguments: Mapping[str, Any]) -> Mapping[str, Any]:

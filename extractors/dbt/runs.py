@@ -42,7 +42,7 @@ class Runs:
         secrets = list(secrets)
         self._redactor, self._scrub = Redactor(secrets), Scrubber(secrets)
         self._scripts = Scripts(target, catalog, self._settings)
-        self._naming = Naming(target.namespace, {}, self._settings, self._redactor)
+        self._naming = Naming(target.namespace, {}, self._settings, self._redactor, target.attachments)
         name = f"dbt-run-{invocation.project}"
         root = invocation.parent and (invocation.parent.root or invocation.parent)
         self._own = Parent(invocation.job_namespace, name, invocation.run_id(), root)
@@ -154,6 +154,7 @@ class Runs:
             dialect=self._target.dialect,
             settings=self._settings,
             redactor=self._redactor,
+            attachments=self._target.attachments,
             **more,
         )
 

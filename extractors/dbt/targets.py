@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from headwater.events import database_file_namespace
+from headwater.lineage.attachments import Attachment, attachment, database_in
 from headwater.lineage.dialects import rules_for
 
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "mariadb": "mysql"}
@@ -31,6 +32,8 @@ class Target:
     """The rest of the search path."""
     attached: tuple[str, ...] = ()
     """The other databases that a DuckDB profile opens."""
+    attachments: tuple[Attachment, ...] = ()
+    """Those of them that are local files, by absolute path."""
 
     @classmethod
     def from_dict(cls, target: Mapping[str, Any], folder: Path | None = None) -> Target:
@@ -44,6 +47,8 @@ class Target:
         path = [name for name in listed if name.strip('"') not in _IMPLICIT_SCHEMAS]
         # Few adapters point the session at the target's schema.
         session = target.get("schema") if adapter in _SESSION_IN_SCHEMA else None
+        entries = target.get("attach") if adapter == "duckdb" else None
+        entries = [each for each in entries or () if isinstance(each, Mapping)]
         return cls(
             adapter=adapter,
             namespace=_namespace(adapter, target, folder or Path()),
@@ -51,18 +56,23 @@ class Target:
             database=target.get("database") or target.get("dbname"),
             schema=path[0] if path else session or rules.usual_schema,
             later_schemas=tuple(path[1:]),
-            attached=_attached(target.get("attach")) if adapter == "duckdb" else (),
+            attached=_attached(entries),
+            attachments=tuple(_files(entries, folder or Path())),
         )
 
 
-def _attached(entries: Any) -> tuple[str, ...]:
+def _attached(entries: Iterable[Mapping[str, Any]]) -> tuple[str, ...]:
     """Only plain names: without an alias, a path can be a connection string."""
-    names = (
-        str(each.get("alias") or Path(str(each.get("path"))).name.partition(".")[0])
-        for each in (entries if isinstance(entries, list) else ())
-        if isinstance(each, Mapping)
-    )
+    names = (str(each.get("alias") or database_in(str(each.get("path")))) for each in entries)
     return tuple(name for name in names if re.fullmatch(r"[\w-]+", name))
+
+
+def _files(entries: Iterable[Mapping[str, Any]], folder: Path) -> Iterator[Attachment]:
+    for each in entries:
+        kind = each.get("type") or (each.get("options") or {}).get("type")
+        path, alias = (str(each.get(key) or "") for key in ("path", "alias"))
+        if file := attachment(path, alias, str(kind or "")):
+            yield evolve(file, path=str((folder / Path(file.path).expanduser()).resolve()))
 
 
 def _namespace(adapter: str, target: Mapping[str, Any], folder: Path) -> str:

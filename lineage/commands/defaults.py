@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import PurePath
+import re
 
+from headwater.lineage.attachments import attachment, database_in
 from headwater.lineage.budget import Fault
 from headwater.lineage.commands.command import Action, Command, Reader
 from headwater.lineage.commands.skeleton import Match
@@ -13,6 +14,7 @@ from headwater.lineage.session import Session
 from headwater.lineage.statements import writes
 
 _IMPLICIT_SCHEMAS = ("$user", "pg_catalog", "pg_temp")
+_TYPE = re.compile(r"""[(,]\s*TYPE\s+['"]?(\w+)""", re.IGNORECASE)
 
 
 def _use(command: Command, found: Match) -> Action:
@@ -101,11 +103,19 @@ def _set_path(names: list[str], session: Session, after: tuple[str, ...] | None)
 
 
 def _attach(command: Command, found: Match) -> Action:
-    name = (
-        command.group(found, "name").string()
-        or PurePath(command.group(found, "file").string()).stem
-    )
-    return lambda scope: scope.statement.session.attached.add(name.lower())
+    location, alias = (command.group(found, part).string() for part in ("file", "name"))
+    option = _TYPE.search(command.part(found.end()).text)
+    kind = option[1] if option else "sqlite" if command.dialect == "sqlite" else ""
+    is_whole = alias or command.match(r" ?(?:\(|$)", found.end())  # not `'a' || x AS b`
+    file = attachment(location, alias, kind) if is_whole else None
+    name = file.alias if file else (alias or database_in(location)).lower()
+
+    def run(scope: Scope) -> None:
+        attached = scope.statement.session.attached
+        if attached.setdefault(name, file) != file:  # the name no longer tells which file
+            attached[name] = None
+
+    return run
 
 
 def _reset(command: Command, found: Match) -> Action:

@@ -26,6 +26,7 @@ from headwater.lineage import (
     Subtype,
     Target,
     Write,
+    analyze,
 )
 from headwater.settings import Settings
 from tests.support.spec import assert_valid_event
@@ -200,6 +201,35 @@ def test_file_names(location, namespace, name):
     file = Dataset(location, (location,), DatasetKind.FILE)
     found = lineage(inputs=(location,), datasets=[file])
     assert names(event(found)["inputs"]) == [(namespace, name)]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "attach", "table", "expected"),
+    [
+        ("duckdb", "'d/raw.v2.db' AS R (READ_ONLY)", "r.t", "duckdb://{}/d/raw.v2.db raw.main.t"),
+        ("duckdb", "IF NOT EXISTS 'main.db'", "main_db.s.t", "duckdb://{}/main.db main_db.s.t"),
+        ("duckdb", "'raw.db'; USE raw", "t", "duckdb://{}/raw.db raw.main.t"),
+        ("duckdb", "'a.db' AS r (TYPE SQLITE)", "r.t", "sqlite://{}/a.db t"),
+        ("duckdb", "'sqlite:a.db'", "a.t", "sqlite://{}/a.db t"),
+        ("sqlite", "DATABASE 'file:a.db?mode=ro' AS r", "r.t", "sqlite://{}/a.db t"),
+        ("duckdb", "'raw.db'", "s.t", "duckdb://own s.t"),
+        ("duckdb", "'shop' AS r (TYPE postgres)", "r.s.t", "duckdb://own r.s.t"),
+        ("duckdb", "'s3://lake/a.db' AS r", "r.s.t", "duckdb://own r.s.t"),
+        ("duckdb", "':memory:' AS r", "r.s.t", "duckdb://own r.s.t"),
+        ("duckdb", "'${folder}/a.db' AS r", "r.s.t", "duckdb://own r.s.t"),
+        ("duckdb", "'{{ folder }}/a.db' AS r", "r.s.t", "duckdb://own r.s.t"),
+        ("duckdb", "'a.db' AS r; DETACH r; ATTACH 'b.db' AS r", "r.s.t", "duckdb://own r.s.t"),
+        ("sqlite", "'r' || '.db' AS x", "r.t", "sqlite://own r.t"),
+    ],
+)
+def test_an_attached_table_goes_by_its_file(
+    tmp_path, monkeypatch, dialect, attach, table, expected
+):
+    monkeypatch.chdir(tmp_path)
+    found = analyze(f"ATTACH {attach}; SELECT a FROM {table}", dialect)
+    place = {"namespace": f"{dialect}://own", "attachments": found.attachments}
+    [read] = event_parts(found, "COMPLETE", **place).inputs
+    assert f"{read.namespace} {read.name}" == expected.format(tmp_path)
 
 
 def test_database_files(tmp_path, monkeypatch):

@@ -157,6 +157,14 @@ def test_the_duckdb_operator_when_mapped(run):
     assert lineage_of(run.event("duckdb"), "ducks.main.") == copied("people")
 
 
+def test_a_table_of_an_attached_file_goes_by_that_file(run):
+    event = run.event("attaches")
+    [read], [written] = event["inputs"], event["outputs"]
+    assert written["namespace"] == read["namespace"].replace("ducks.v2.db", "lake.duckdb")
+    assert (read["name"], written["name"]) == ("ducks.main.people", "lake.main.copy")
+    assert set(written["facets"]["columnLineage"]["fields"]) == {"id", "email"}
+
+
 def test_tables_in_memory_are_seen_through(run):
     event = run.event("in_memory")
     found = [(each["namespace"], each["name"]) for each in event["inputs"] + event["outputs"]]

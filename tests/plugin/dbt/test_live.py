@@ -395,3 +395,30 @@ def test_commands_that_move_no_data_send_nothing(runner, command):
 def test_a_project_without_the_hook_loads_nothing(runner):
     loaded = (runner["compile"].folder.parent / "loaded").read_text().split()
     assert [name for name in loaded if "editable" not in name] == ["dbt_headwater"]
+
+
+def test_a_table_of_an_attached_file_is_named_as_a_connection_to_that_file_names_it(tmp_path):
+    shop = Shop.create(tmp_path)
+    (shop.folder / "shop.duckdb").rename(shop.folder / "landed.duckdb")
+    attach = "attach: [{path: \"{{ env_var('SHOP_FAR', 'landed.duckdb') }}\", alias: far}]"
+    profiles = (shop.folder / "profiles.yml").read_text()
+    shop.write("profiles.yml", profiles.replace("type: duckdb", f"type: duckdb\n      {attach}"))
+    shop.write("models/near.sql", "select order_id from {{ source('far', 'refunds') }}")
+    source = {"name": "far", "database": "far", "schema": "raw"}
+    tables = [{"name": "refunds", "description": "Money back"}]
+    shop.write("models/far.yml", json.dumps({"sources": [source | {"tables": tables}]}))
+    shop.dbt("run", "-s", "near", "--log-format-file=json")
+    replays = [
+        map(Serde.to_dict, recorded_events(shop.folder / record, shop.folder, None, None))
+        for record in ("target", "logs/dbt.log")
+    ]
+    table = {"namespace": shop.namespace.replace("shop.duckdb", "landed.duckdb")}
+    table["name"] = "landed.raw.refunds"
+    for events in (shop.events(), *replays):
+        event = endings(events)["model.shop.near"]
+        [read], [written] = event["inputs"], event["outputs"]
+        [origin] = written["facets"]["columnLineage"]["fields"]["order_id"]["inputFields"]
+        assert table.items() <= read.items()
+        assert table.items() <= origin.items()
+        assert read["facets"]["documentation"]["description"] == "Money back"
+        assert (written["namespace"], written["name"]) == (shop.namespace, "shop.analytics.near")

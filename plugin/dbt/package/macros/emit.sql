@@ -20,10 +20,13 @@
     {%- do place.update({"type": target.get("type", "") | upper}) -%}
     {%- set attached = [] -%}
     {%- for each in target.get("attach") or [] if each is mapping -%}
-      {#- Only plain names: a path can be a connection string. -#}
-      {%- set name = each.get("alias") or (each.get("path") | string).split("?")[0].split("/")[-1].split(".")[0] -%}
-      {%- if (name | string).replace("_", "").replace("-", "").isalnum() -%}
-        {%- do attached.append({"alias": name}) -%}
+      {#- Only plain names and files: a path can be a connection string. -#}
+      {%- set path = each.get("path") | string -%}
+      {%- set kind = each.get("type") or (each.get("options") or {}).get("type") or "" -%}
+      {%- set name = each.get("alias") or path.split("?")[0].split("/")[-1].split(".")[0] -%}
+      {%- set is_file = kind | lower in ("", "duckdb", "sqlite") and modules.re.fullmatch("(sqlite:|duckdb:)?(?!\\w+=)[^:?]+", path) -%}
+      {%- if is_file or (name | string).replace("_", "").replace("-", "").isalnum() -%}
+        {%- do attached.append({"alias": each.get("alias"), "path": path, "type": kind | upper} if is_file else {"alias": name}) -%}
         {%- do place.update({"attach": attached}) -%}
       {%- endif -%}
     {%- endfor -%}

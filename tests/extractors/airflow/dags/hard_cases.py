@@ -78,6 +78,11 @@ with DAG("hard_cases", default_args={"conn_id": "shop", "do_xcom_push": False}) 
     UsersOwn(task_id="users_own", sql=COPY)
     Stock(task_id="stock", sql=COPY)
     DuckDBExecuteQueryOperator.partial(task_id="duckdb", conn_id="ducks").expand(sql=[COPY])
+    DuckDBExecuteQueryOperator(
+        task_id="attaches",
+        conn_id="ducks",
+        sql="ATTACH 'lake.duckdb' AS far; CREATE TABLE far.copy AS SELECT * FROM people",
+    )
     # Its connection is not in the environment, so only the task's own process can look for it.
     DuckDBExecuteQueryOperator(
         task_id="in_memory",

@@ -1,0 +1,39 @@
+"""Database files that DuckDB or SQLite open beside their own, with ATTACH."""
+
+from __future__ import annotations
+
+import re
+
+from attrs import frozen
+
+_KINDS = ("duckdb", "sqlite")
+# Neither a URL, a connection string, `:memory:`, nor a template that is still to be filled.
+_FILE = re.compile(
+    r"(?:(?P<kind>duckdb|sqlite):)?(?!\w{2,}:|:|\w+=)(?P<path>[^?{]+)"
+    r"|file:(?://(?=/))?(?!:|.*memory)(?P<uri>[^?{%]+)(?:\?.*)?"
+)
+
+
+@frozen
+class Attachment:
+    alias: str
+    """In lower case. It is the first part of the names of the file's tables."""
+    kind: str
+    """`duckdb` or `sqlite`."""
+    path: str
+
+
+def database_in(path: str) -> str:
+    """What DuckDB calls the database in a file, unless it is given an alias."""
+    name = next(filter(None, path.rpartition("/")[2].split(".")), "")
+    return f"{name}_db" if name in ("main", "temp", "system") else name
+
+
+def attachment(location: str, alias: str = "", kind: str = "") -> Attachment | None:
+    """None for anything but a local file of DuckDB or SQLite."""
+    if not (found := _FILE.fullmatch(location)):
+        return None
+    path = found["path"] or found["uri"]
+    usual = "sqlite" if path.endswith((".sqlite", ".sqlite3")) else "duckdb"
+    kind = kind.lower() or found["kind"] or usual
+    return Attachment((alias or database_in(path)).lower(), kind, path) if kind in _KINDS else None
