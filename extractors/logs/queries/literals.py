@@ -54,9 +54,8 @@ _BEFORE_A_VALUE = _COMPARISONS | _words(
     "+ - * / % || ( [ , AND OR NOT WHEN THEN ELSE SELECT WHERE LIMIT OFFSET TOP FIRST NEXT "
     "DATE TIME DATETIME TIMESTAMP TIMESTAMPTZ INTERVAL NUMERIC DECIMAL N"
 )
-# Before a string these are columns, and it is their alias.
 _BEFORE_A_COUNT = _words("LIMIT OFFSET TOP")
-_COLUMN_N = re.compile(rf"\bn(?=\s+{HOLE}|{HOLE}\s*{HOLE})", re.IGNORECASE)  # unlike `N'a'`
+_LAST_N = re.compile(r"\bn(\s*)\Z", re.IGNORECASE)
 _OPENS = {
     **dict.fromkeys(_words("SELECT WHERE PREWHERE HAVING QUALIFY LIMIT OFFSET"), _Clause.VALUES),
     **dict.fromkeys(_words("FETCH VALUES"), _Clause.VALUES),
@@ -67,7 +66,8 @@ _OPENS = {
 _AFTER_A_STAR = _words("LIKE ILIKE GLOB SIMILAR NOT EXCLUDE EXCEPT REPLACE RENAME APPLY")
 _GROUPINGS = _words("BY DISTINCT ALL ROLLUP CUBE SETS , (")
 _BEFORE_A_NAME = _COMPARISONS | _words(
-    "+ - * / % || ( , : AND OR NOT CASE WHEN THEN ELSE SELECT DISTINCT ON BY AS"
+    "+ - * / % & | ^ ~ ! || ( , : AND OR XOR NOT DIV MOD BINARY INTERVAL "
+    "CASE WHEN THEN ELSE SELECT DISTINCT ON BY AS"
 )
 _TAKES_NAMES = re.compile(
     "JSON|XML|VARIANT|PATH|EXTRACT|ELEMENT|STRUCT|TUPLE|OBJECT|MAP|DICT|GET|PARSE|ITEM|FIELD|"
@@ -114,7 +114,8 @@ class _Reading:
     verb: str = ""
 
     def hole(self, kind: str, following: str) -> None:
-        is_name = kind == "name" or (kind == "string" and self.previous in _BEFORE_A_COUNT)
+        is_column = self.previous in _BEFORE_A_COUNT and self.levels[-1].keyword != self.previous
+        is_name = kind == "name" or (kind == "string" and is_column)
         keep = Keep.TEXT if is_name else self._keep(following)
         if keep is not Keep.TEXT and self.tokens[-1] == "-" and self.previous != "-":
             self.tokens.pop()  # a sign
@@ -132,6 +133,8 @@ class _Reading:
             return Keep.RUNS if self.previous in _COMPARISONS else Keep.TEXT
         if level.clause is _Clause.LIST:
             return Keep.NOTHING
+        if level.keyword == "ON":  # in `ON a = 1, 'b.csv'` the second is a table
+            return Keep.RUNS
         is_alias = self.is_tsql and following == "=" and level.keyword == "SELECT"
         return Keep.COUNT if level.clause is _Clause.VALUES and not is_alias else Keep.TEXT
 
@@ -188,6 +191,10 @@ class _Reading:
         if (word, following) == ("VALUES", "("):
             is_listing = level.clause is _Clause.KEYS or level.keyword in ("FROM", "JOIN")
             return is_listing and self.previous in (",", ":", "BY", "AS")
+        if word in ("WHERE", "HAVING"):
+            return self.previous in (":", "AS")
+        if (word, following) == ("LIMIT", HOLE) and self.previous in ("%", "/"):
+            return False  # after `SAMPLE 10%`, or a stage's folder
         return word != "SELECT" and self.previous in _BEFORE_A_NAME
 
     def end_item(self, level: _Level) -> None:
@@ -232,6 +239,15 @@ def _ends_a_value(token: str) -> bool:
     return token in (HOLE, ")", "]") or (token[0].isalnum() and token not in _BEFORE_A_VALUE)
 
 
+def _without_column_n(skeleton: str, kinds: list[str]) -> str:
+    """`N'a'` is a string, but `n 'a'` a column and its alias."""
+    parts = skeleton.split(HOLE)
+    for index, kind in enumerate(kinds):
+        if (found := _LAST_N.search(parts[index])) and (found[1] or kind == "comment"):
+            parts[index] = parts[index][: found.start()] + "_"
+    return HOLE.join(parts)
+
+
 def classify(skeleton: str, kinds: list[str], is_tsql: bool) -> tuple[str, list[Keep]] | None:
     """The text in a normal spacing, and what to keep of each hole. None means keep everything.
 
@@ -240,7 +256,7 @@ def classify(skeleton: str, kinds: list[str], is_tsql: bool) -> tuple[str, list[
     texts = _TOKEN.findall(skeleton)
     words = [text.upper() for text in texts]
     if "N" in words:
-        words = [text.upper() for text in _TOKEN.findall(_COLUMN_N.sub("_", skeleton))]
+        words = [text.upper() for text in _TOKEN.findall(_without_column_n(skeleton, kinds))]
     is_unreadable = _UNREADABLE.search(skeleton) or _PREFIXED_STRING.search(skeleton)
     if is_unreadable or not _PROCEDURAL.isdisjoint(words):
         return None

@@ -15,12 +15,16 @@ same:
     - SELECT a FROM t WHERE b > :limit AND c = {1|2} ORDER BY a LIMIT :limit OFFSET {1|2}
     - SELECT n - {1|2} FROM n WHERE a = {3|4} ORDER BY date LIMIT {5|6}
     - SELECT * FROM (VALUES ({1|2})) v WHERE offset = {3|4} ORDER BY ALL LIMIT {5|6}
+    - SELECT a FROM t ORDER BY a LIMIT {'10'|'20'} OFFSET {'3'|'4'}
+    - SELECT a FROM t USING SAMPLE 10% WHERE a = {1|2}
+    - SELECT a FROM t TABLESAMPLE 10% LIMIT {1|2}
   hive:
     - SELECT * FROM VALUES (1, {'a'|'b'}), (2, {'c'|'d'})
     - INSERT OVERWRITE TABLE t PARTITION (d = {'1'|'2'}) SELECT a FROM u WHERE b = {"x"|'a\'b'}
     - ALTER TABLE t ADD PARTITION (d = {'1'|'2'})
   tsql:
     - SELECT TOP {1|2} [a] FROM t WHERE b = N{'x'|'y'}
+    - SELECT N{'a'|'b'} [x] FROM t WHERE b = N{'x'|'y'} -- why
 different:
   postgres:
     - SELECT a, b FROM t GROUP BY {1|2}
@@ -33,6 +37,7 @@ different:
     - SELECT DISTINCT ON (offset, {1|2}) a, b FROM t
     - CREATE TABLE u AS SELECT b AS offset, a + {1|2} FROM t
     - CREATE TABLE u AS SELECT offset + {1|2} FROM t
+    - SELECT a FROM t JOIN s ON a = 1, {'a.csv'|'b.csv'}
     - SELECT a FROM t JOIN s ON offset = k, {'a.csv'|'b.csv'}
     - SELECT a, b FROM t ORDER BY a = 5, {1|2}
     - SELECT a, b FROM t ORDER BY /* x */ {1|2} DESC
@@ -78,6 +83,8 @@ different:
     - SELECT first {'x'|'y'} FROM t
     - SELECT n {'x'|'y'} FROM t
     - SELECT n/* count */{'x'|'y'} FROM t
+    - SELECT offset {'x'|'y'} FROM t
+    - SELECT a, b FROM t ORDER BY a & offset DESC, {1|2}
     - SELECT top {'x'|'y'} FROM t
     - SELECT a--{b|c} FROM t
     - SELECT a /*!50000 , {b|c} */ FROM t
