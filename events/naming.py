@@ -35,9 +35,13 @@ def database_file_namespace(scheme: str, path: str | os.PathLike[str]) -> str:
         text = re.sub("^file:(//(?=/))?", "", text)
     if not text.startswith((":memory:", *_SERVICES)) and "://" not in text:
         text = Path(text).expanduser().resolve().as_posix()
-    # Marquez refuses a namespace with spaces, accents or percent signs.
-    text = quote(os.fsencode(_without_login(text)), safe="/:@")
-    return f"{scheme}://" + text.replace("~", "%7E").replace("%", "+")
+    # A secret that was hidden before it was spelled reads like one that was hidden after.
+    return f"{scheme}://" + "***".join(map(in_a_namespace, _without_login(text).split("***")))
+
+
+def in_a_namespace(text: str) -> str:
+    """Marquez refuses a namespace with spaces, accents or percent signs."""
+    return quote(os.fsencode(text), safe="/:@").replace("~", "%7E").replace("%", "+")
 
 
 def _without_query(location: str) -> str:

@@ -8,9 +8,10 @@ from attrs import frozen
 
 _KINDS = ("duckdb", "sqlite")
 # Neither a URL, a connection string, `:memory:`, nor a template that is still to be filled.
+# dbt's macro, which must work without us, has the same pattern.
 _FILE = re.compile(
-    r"(?:(?P<kind>duckdb|sqlite):)?(?!\w{2,}:|:|\w+=)(?P<path>[^?{]+)"
-    r"|file:(?://(?=/))?(?!:|.*memory)(?P<uri>[^?{%]+)(?:\?.*)?"
+    r"(?:(?P<kind>duckdb|sqlite):)?(?!\w{2,}:|:|[^/]*=|~[^/])(?P<path>[^?{]+)"
+    r"|file:(?://(?=/))?(?![:~])(?P<uri>[^?{%]+)(?:\?(?:&?(?:mode=r\w+|immutable=1))+)?"
 )
 
 

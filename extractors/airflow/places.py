@@ -14,8 +14,8 @@ from attrs import evolve, frozen
 
 from headwater.events import database_file_namespace
 from headwater.extractors.airflow.hooks import session_of
-from headwater.lineage.attachments import database_in
 from headwater.lineage import TableName
+from headwater.lineage.attachments import database_in
 from headwater.lineage.dialects import rules_for
 
 _STARROCKS_PORT = 9030

@@ -10,7 +10,7 @@ from typing import Any
 from headwater.extractors.dbt.project import Project, rendered
 from headwater.extractors.dbt.project_yaml import ProjectError, YamlFile
 from headwater.extractors.dbt.replay import ReplayError
-from headwater.extractors.dbt.targets import Target
+from headwater.extractors.dbt.targets import Target, kind_of
 
 _PLACE = (
     *("type", "host", "server", "port", "path", "account", "region_name"),
@@ -38,7 +38,8 @@ def target_of(project: Path, arguments: Mapping[str, Any], adapter: str) -> Targ
 def _entry(attached: Mapping[str, Any]) -> dict[str, Any]:
     """A connection string's password need not be set for a replay."""
     try:
-        return {key: rendered(v) if isinstance(v, str) else v for key, v in attached.items()}
+        found = {key: rendered(str(attached.get(key) or "")) for key in ("alias", "path")}
+        return found | {"type": rendered(kind_of(attached))}
     except ProjectError:
         return {"alias": attached.get("alias"), "path": ""}
 

@@ -42,7 +42,9 @@ class Runs:
         secrets = list(secrets)
         self._redactor, self._scrub = Redactor(secrets), Scrubber(secrets)
         self._scripts = Scripts(target, catalog, self._settings)
-        self._naming = Naming(target.namespace, {}, self._settings, self._redactor, target.attachments)
+        self._naming = Naming(
+            target.namespace, {}, self._settings, self._redactor, target.attachments
+        )
         name = f"dbt-run-{invocation.project}"
         root = invocation.parent and (invocation.parent.root or invocation.parent)
         self._own = Parent(invocation.job_namespace, name, invocation.run_id(), root)

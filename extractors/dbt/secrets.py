@@ -9,6 +9,8 @@ from typing import Any
 
 import attrs
 
+from headwater.events.naming import in_a_namespace
+
 # Words of the protocol, which a password like `postgres` must not break.
 _FIXED = {"_producer", "_schemaURL", "producer", "schemaURL", "runId", "eventTime", "dialect"}
 _NAMED_BY_USERS = ("fields", "column_descriptions", "column_tags")
@@ -23,9 +25,10 @@ class Scrubber:
     def __init__(self, secrets: Iterable[str], fixed: Collection[str] = _FIXED) -> None:
         """The values of the keys in `fixed` are left alone."""
         self._fixed = fixed
+        plain = {secret.strip() for secret in secrets}
         forms = [
             re.escape(secret) if len(secret) > 5 else rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])"
-            for secret in sorted({secret.strip() for secret in secrets}, key=len, reverse=True)
+            for secret in sorted({*plain, *map(in_a_namespace, plain)}, key=len, reverse=True)
         ]
         self._pattern = re.compile("|".join(forms), re.IGNORECASE) if forms else None
 

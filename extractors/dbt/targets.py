@@ -63,15 +63,23 @@ class Target:
 
 def _attached(entries: Iterable[Mapping[str, Any]]) -> tuple[str, ...]:
     """Only plain names: without an alias, a path can be a connection string."""
-    names = (str(each.get("alias") or database_in(str(each.get("path")))) for each in entries)
+    names = (_alias(each) or database_in(str(each.get("path"))) for each in entries)
     return tuple(name for name in names if re.fullmatch(r"[\w-]+", name))
+
+
+def _alias(entry: Mapping[str, Any]) -> str:
+    return str(entry.get("alias") or "").strip('"')
+
+
+def kind_of(entry: Mapping[str, Any]) -> str:
+    """Of the database that an entry of `attach` opens. Empty if it does not say."""
+    options = {str(key).lower(): value for key, value in (entry.get("options") or {}).items()}
+    return str(entry.get("type") or options.get("type") or "")
 
 
 def _files(entries: Iterable[Mapping[str, Any]], folder: Path) -> Iterator[Attachment]:
     for each in entries:
-        kind = each.get("type") or (each.get("options") or {}).get("type")
-        path, alias = (str(each.get(key) or "") for key in ("path", "alias"))
-        if file := attachment(path, alias, str(kind or "")):
+        if file := attachment(str(each.get("path") or ""), _alias(each), kind_of(each)):
             yield evolve(file, path=str((folder / Path(file.path).expanduser()).resolve()))
 
 

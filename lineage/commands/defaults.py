@@ -103,17 +103,19 @@ def _set_path(names: list[str], session: Session, after: tuple[str, ...] | None)
 
 
 def _attach(command: Command, found: Match) -> Action:
-    location, alias = (command.group(found, part).string() for part in ("file", "name"))
+    named = command.search(r"\bAS (?P<name>PART)", found.end())
+    alias = command.group(named, "name").string() if named else ""
+    location = command.group(found, "file").string()  # empty if it is computed
     option = _TYPE.search(command.part(found.end()).text)
     kind = option[1] if option else "sqlite" if command.dialect == "sqlite" else ""
-    is_whole = alias or command.match(r" ?(?:\(|$)", found.end())  # not `'a' || x AS b`
-    file = attachment(location, alias, kind) if is_whole else None
+    file = attachment(location, alias, kind)
     name = file.alias if file else (alias or database_in(location)).lower()
 
     def run(scope: Scope) -> None:
-        attached = scope.statement.session.attached
-        if attached.setdefault(name, file) != file:  # the name no longer tells which file
-            attached[name] = None
+        session = scope.statement.session
+        # A name that has meant another database no longer tells which file.
+        is_taken = session.has_database(name) and session.attached.get(name) != file
+        session.attached[name] = None if is_taken else file
 
     return run
 
@@ -150,7 +152,8 @@ READERS: dict[str, Reader] = {
     r"SET @@DATASET_PROJECT_ID ?= ?(?P<name>NAME)": _project,
     r"SET (?:SESSION |LOCAL )?SEARCH_PATH ?(?:TO\b|=) ?(?P<list>.+)": _search_path,
     r"SELECT (?:PG_CATALOG\.)?SET_CONFIG ?(?P<arguments>PARENS)$": _set_config,
-    r"ATTACH (?:\w+ ){0,4}?(?P<file>STRING)(?: AS (?P<name>PART))?": _attach,
+    r"ATTACH (?:\w+ ){0,4}?(?P<file>STRING)(?= ?(?:AS\b|\(|$))": _attach,
+    r"ATTACH (?:DATABASE )?(?P<file>)(?=\W.* AS PART$)": _attach,
     r"RESET (?:SEARCH_PATH|ALL)$": _reset,
     r"DISCARD (?:(?P<all>ALL)|TEMP|TEMPORARY)$": _discard,
     r"(?:COMMIT|END|ROLLBACK|ABORT)(?: WORK| TRANSACTION)?"

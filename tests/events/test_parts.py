@@ -219,6 +219,11 @@ def test_file_names(location, namespace, name):
         ("duckdb", "'${folder}/a.db' AS r", "r.s.t", "duckdb://own r.s.t"),
         ("duckdb", "'{{ folder }}/a.db' AS r", "r.s.t", "duckdb://own r.s.t"),
         ("duckdb", "'a.db' AS r; DETACH r; ATTACH 'b.db' AS r", "r.s.t", "duckdb://own r.s.t"),
+        ("sqlite", "'a.db' AS r; DETACH r; ATTACH ? AS r", "r.t", "sqlite://own r.t"),
+        ("sqlite", "'a.db' AS r; DETACH r; ATTACH 'b' || '.db' AS r", "r.t", "sqlite://own r.t"),
+        ("sqlite", "'file:a.db?vfs=memdb' AS r", "r.t", "sqlite://own r.t"),
+        ("duckdb", "'~nobody/a.db' AS r", "r.s.t", "duckdb://own r.s.t"),
+        ("duckdb", "' host = h' AS r", "r.s.t", "duckdb://own r.s.t"),
         ("sqlite", "'r' || '.db' AS x", "r.t", "sqlite://own r.t"),
     ],
 )

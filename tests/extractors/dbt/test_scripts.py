@@ -68,6 +68,14 @@ def test_an_attached_database_is_no_schema(entry):
     assert lineage(result("select a from far.t"), target).inputs == ("far.main.t",)
 
 
+@pytest.mark.parametrize(
+    "entry", [{"path": "shop", "options": {"TYPE": "postgres"}}, {"path": " password = a/b"}]
+)
+def test_an_attached_server_is_no_file(entry):
+    target = Target.from_dict({"type": "duckdb", "attach": [entry | {"alias": "far"}]})
+    assert (target.attached, target.attachments) == (("far",), ())
+
+
 def test_a_ref_in_a_hook_is_not_taken_for_a_source_of_the_same_name():
     nodes = {
         "model.p.t": {"resource_type": "model", "relation_name": "d.marts.t"},

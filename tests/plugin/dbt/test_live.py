@@ -399,20 +399,29 @@ def test_a_project_without_the_hook_loads_nothing(runner):
 
 def test_a_table_of_an_attached_file_is_named_as_a_connection_to_that_file_names_it(tmp_path):
     shop = Shop.create(tmp_path)
-    (shop.folder / "shop.duckdb").rename(shop.folder / "landed.duckdb")
-    attach = "attach: [{path: \"{{ env_var('SHOP_FAR', 'landed.duckdb') }}\", alias: far}]"
-    profiles = (shop.folder / "profiles.yml").read_text()
-    shop.write("profiles.yml", profiles.replace("type: duckdb", f"type: duckdb\n      {attach}"))
+    (shop.folder / "hush hush").mkdir()
+    (shop.folder / "shop.duckdb").rename(shop.folder / "hush hush/landed.duckdb")
+    shop.environ["DBT_ENV_SECRET_FOLDER"] = "hush hush"
+    entry = {
+        "path": "{{ env_var('DBT_ENV_SECRET_FOLDER') }}/landed.duckdb",
+        "alias": '"far"',
+        "read_only": "{{ (1 == 1) | as_bool }}",
+        "options": {"TYPE": "{{ env_var('SHOP_KIND', 'duckdb') }}"},
+    }
+    profiles = yaml.safe_load((shop.folder / "profiles.yml").read_text())
+    profiles["shop"]["outputs"]["duckdb"]["attach"] = [entry]
+    shop.write("profiles.yml", json.dumps(profiles))
     shop.write("models/near.sql", "select order_id from {{ source('far', 'refunds') }}")
     source = {"name": "far", "database": "far", "schema": "raw"}
     tables = [{"name": "refunds", "description": "Money back"}]
     shop.write("models/far.yml", json.dumps({"sources": [source | {"tables": tables}]}))
     shop.dbt("run", "-s", "near", "--log-format-file=json")
-    replays = [
-        map(Serde.to_dict, recorded_events(shop.folder / record, shop.folder, None, None))
-        for record in ("target", "logs/dbt.log")
-    ]
-    table = {"namespace": shop.namespace.replace("shop.duckdb", "landed.duckdb")}
+    with patch.dict(os.environ, shop.environ, clear=True):
+        replays = [
+            list(map(Serde.to_dict, recorded_events(shop.folder / record, shop.folder, None, None)))
+            for record in ("target", "logs/dbt.log")
+        ]
+    table = {"namespace": shop.namespace.replace("shop.duckdb", "***/landed.duckdb")}
     table["name"] = "landed.raw.refunds"
     for events in (shop.events(), *replays):
         event = endings(events)["model.shop.near"]

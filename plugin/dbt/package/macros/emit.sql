@@ -22,11 +22,16 @@
     {%- for each in target.get("attach") or [] if each is mapping -%}
       {#- Only plain names and files: a path can be a connection string. -#}
       {%- set path = each.get("path") | string -%}
-      {%- set kind = each.get("type") or (each.get("options") or {}).get("type") or "" -%}
+      {%- set kinds = [each.get("type")] -%}
+      {%- for key, value in (each.get("options") or {}).items() if key | lower == "type" -%}
+        {%- do kinds.append(value) -%}
+      {%- endfor -%}
+      {%- set kind = kinds | select | first | default("") | upper -%}
       {%- set name = each.get("alias") or path.split("?")[0].split("/")[-1].split(".")[0] -%}
-      {%- set is_file = kind | lower in ("", "duckdb", "sqlite") and modules.re.fullmatch("(sqlite:|duckdb:)?(?!\\w+=)[^:?]+", path) -%}
-      {%- if is_file or (name | string).replace("_", "").replace("-", "").isalnum() -%}
-        {%- do attached.append({"alias": each.get("alias"), "path": path, "type": kind | upper} if is_file else {"alias": name}) -%}
+      {%- set file = "((duckdb|sqlite):)?(?!\\w{2,}:|:|[^/]*=|~[^/])[^?{]+|file:(//(?=/))?(?![:~])[^?{%]+(\\?(&?(mode=r\\w+|immutable=1))+)?" -%}
+      {%- set is_file = kind in ("", "DUCKDB", "SQLITE") and modules.re.fullmatch(file, path) -%}
+      {%- if is_file or modules.re.fullmatch('"?[\\w-]+"?', name | string) -%}
+        {%- do attached.append({"alias": each.get("alias"), "path": path, "type": kind} if is_file else {"alias": name}) -%}
         {%- do place.update({"attach": attached}) -%}
       {%- endif -%}
     {%- endfor -%}
