@@ -108,7 +108,7 @@ def _attach(command: Command, found: Match) -> Action:
     location = command.group(found, "file").string()  # empty if it is computed
     option = _TYPE.search(command.part(found.end()).text)
     kind = option[1] if option else "sqlite" if command.dialect == "sqlite" else ""
-    file = attachment(location, alias, kind)
+    file = attachment(location, alias, kind) if command.dialect in ("duckdb", "sqlite") else None
     name = file.alias if file else (alias or database_in(location)).lower()
 
     def run(scope: Scope) -> None:
@@ -152,7 +152,7 @@ READERS: dict[str, Reader] = {
     r"SET @@DATASET_PROJECT_ID ?= ?(?P<name>NAME)": _project,
     r"SET (?:SESSION |LOCAL )?SEARCH_PATH ?(?:TO\b|=) ?(?P<list>.+)": _search_path,
     r"SELECT (?:PG_CATALOG\.)?SET_CONFIG ?(?P<arguments>PARENS)$": _set_config,
-    r"ATTACH (?:\w+ ){0,4}?(?P<file>STRING)(?= ?(?:AS\b|\(|$))": _attach,
+    r"ATTACH (?!TABLE\b)(?:\w+ ){0,4}?(?P<file>STRING)(?= ?(?:AS\b|\(|$))": _attach,
     r"ATTACH (?:DATABASE )?(?P<file>)(?=\W.* AS PART$)": _attach,
     r"RESET (?:SEARCH_PATH|ALL)$": _reset,
     r"DISCARD (?:(?P<all>ALL)|TEMP|TEMPORARY)$": _discard,

@@ -225,6 +225,8 @@ def test_file_names(location, namespace, name):
         ("duckdb", "'~nobody/a.db' AS r", "r.s.t", "duckdb://own r.s.t"),
         ("duckdb", "' host = h' AS r", "r.s.t", "duckdb://own r.s.t"),
         ("sqlite", "'r' || '.db' AS x", "r.t", "sqlite://own r.t"),
+        ("clickhouse", "TABLE t FROM 'r' (a Int8) ENGINE = Log", "r.s.t", "clickhouse://own r.s.t"),
+        ("postgres", "'a.db' AS r", "r.s.t", "postgres://own r.s.t"),
     ],
 )
 def test_an_attached_table_goes_by_its_file(
