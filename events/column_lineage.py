@@ -12,7 +12,7 @@ from openlineage.client.facet_v2 import column_lineage_dataset as standard
 from headwater.events.custom_facets import PRODUCER, ColumnLineageDetailsDatasetFacet
 from headwater.events.disclosure import Disclosure
 from headwater.events.naming import Identity
-from headwater.lineage import Edge
+from headwater.lineage import Edge, Subtype
 
 _MARQUEZ_CHARACTERS = 255
 
@@ -24,8 +24,6 @@ class _Link(NamedTuple):
     source: Identity
     field: str
     target: str | None
-    way: tuple[str, str, str | None, bool]
-    """The arguments of a `Transformation`."""
     description: str | None
 
 
@@ -59,15 +57,12 @@ class ColumnLineage:
         return facets
 
     def _link(self, edge: Edge) -> _Link:
-        source, column = edge.source, edge.target.column
-        description = self.disclosure.expression(edge)
         return _Link(
             edge,
-            self.identify(source.table),
-            self.column_name(source.column),
-            column and self.column_name(column),
-            (edge.type, edge.subtype.value, description, edge.masking),
-            description,
+            self.identify(edge.source.table),
+            self.column_name(edge.source.column),
+            edge.target.column and self.column_name(edge.target.column),
+            self.disclosure.expression(edge),
         )
 
     def _doubts(self, edge: Edge) -> list[str]:
@@ -106,19 +101,13 @@ def _order(edge: Edge) -> tuple[object, ...]:
 
 def _column(links: list[_Link]) -> standard.Fields:
     """With the deprecated fields, which are the only ones that Marquez reads."""
-    values = [link for link in links if link.way[0] == "DIRECT"] or links
-    is_masked = True
-    texts: dict[str, None] = {}
-    for link in values:
-        is_masked &= link.edge.masking
-        if link.description:
-            texts[link.description] = None
+    values = [link for link in links if link.edge.type == "DIRECT"] or links
     kind = None
-    if is_masked:
+    if all(link.edge.masking for link in values):
         kind = "MASKED"
-    elif {link.way[1] for link in links} == {"IDENTITY"}:
+    elif all(link.edge.subtype is Subtype.IDENTITY for link in links):
         kind = "IDENTITY"
-    text = "; ".join(texts)
+    text = "; ".join(dict.fromkeys(link.description for link in values if link.description))
     if len(text) > _MARQUEZ_CHARACTERS:
         text = text[: _MARQUEZ_CHARACTERS - 3] + "..."
     return standard.Fields(
@@ -129,12 +118,12 @@ def _column(links: list[_Link]) -> standard.Fields:
 
 
 def _input_fields(links: Iterable[_Link]) -> list[standard.InputField]:
-    fields: dict[tuple[Identity, str], standard.InputField] = {}
-    seen = set()
-    for _, source, field, _, way, _ in links:
-        if (known := fields.get(place := (source, field))) is None:
-            fields[place] = standard.InputField(*source, field, [standard.Transformation(*way)])
-        elif (place, way) not in seen and known.transformations:
-            known.transformations.append(standard.Transformation(*way))
-        seen.add((place, way))
-    return list(fields.values())
+    ways: dict[tuple[Identity, str], dict[tuple[str, str, str | None, bool], None]] = {}
+    for link in links:
+        edge = link.edge
+        way = (edge.type, edge.subtype.value, link.description, edge.masking)
+        ways.setdefault((link.source, link.field), {})[way] = None
+    return [
+        standard.InputField(*source, field, [standard.Transformation(*way) for way in found])
+        for (source, field), found in ways.items()
+    ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -39,17 +39,6 @@ class Context(NamedTuple):
     attachments: Sequence[Attachment]
 
 
-class _Names(dict[str, str]):
-    """Each column's name is redacted once: a host's masker is slow."""
-
-    def __init__(self, redactor: Redactor) -> None:
-        self._redactor = redactor
-
-    def __missing__(self, name: str) -> str:
-        shown = self[name] = self._redactor.name(name)
-        return shown
-
-
 class Datasets:
     def __init__(self, lineage: Lineage, context: Context) -> None:
         self._lineage = lineage
@@ -59,7 +48,7 @@ class Datasets:
         self._source = self._target = Naming(context.namespace, *named, context.attachments)
         if context.output_namespace != context.namespace:
             self._target = Naming(context.output_namespace, *named)
-        self._column_name = _Names(context.redactor).__getitem__
+        self._column_name = cache(context.redactor.name)  # a host's masker is slow
         self._writes: dict[Identity, list[Write]] = defaultdict(list)
         self._edges: dict[Identity, list[Edge]] = defaultdict(list)
         for write in lineage.writes:
