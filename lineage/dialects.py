@@ -9,6 +9,9 @@ from attrs import evolve, frozen
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.dialects.dialect import Dialect
 
+IMPLICIT_SCHEMAS = ("", "$user", "pg_catalog", "pg_temp")
+"""Entries of a search path that name no schema of the user's."""
+
 
 class Case(Enum):
     """What a database does with the letter case of a name."""

@@ -42,7 +42,7 @@ def load_settings(
     parsers = {each.name: each.metadata["parse"] for each in fields(Settings)}
     values: dict[str, Any] = {}
     for place, key, value in _entries(airflow or {}, environ):
-        name = key.lower().replace("-", "_")
+        name = _setting_name(key)
         if value is None or (isinstance(value, str) and not value.strip()):
             continue
         try:
@@ -61,7 +61,7 @@ def load_settings(
 def as_variables(settings: Settings, folder: Path) -> dict[str, str]:
     """For a process that runs in `folder`: what is not the default, nor set by the file there."""
     try:
-        own = {key.lower().replace("-", "_") for key in _read_table(folder / _FILE_NAME)}
+        own = {_setting_name(key) for key in _read_table(folder / _FILE_NAME)}
     except ValueError:
         own = {"sql_text"}  # the process will drop it
     defaults = Settings()
@@ -70,6 +70,10 @@ def as_variables(settings: Settings, folder: Path) -> dict[str, str]:
         for name, value in vars(settings).items()
         if name not in own and value != getattr(defaults, name)
     }
+
+
+def _setting_name(key: str) -> str:
+    return key.lower().replace("-", "_")
 
 
 def _entries(

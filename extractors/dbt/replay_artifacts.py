@@ -13,7 +13,7 @@ from attrs import evolve
 
 from headwater.extractors.dbt.profiles import target_of
 from headwater.extractors.dbt.replay import REPORTED, Record, ReplayError, rows_of, time_of
-from headwater.extractors.dbt.replay_hooks import with_listed_hooks
+from headwater.extractors.dbt.replay_hooks import with_early_sql, with_listed_hooks
 from headwater.extractors.dbt.targets import Target
 from headwater.extractors.dbt.values import Invocation, Node, Result
 from headwater.settings.text_files import read_text
@@ -119,12 +119,7 @@ def _result(result: dict[str, Any], nodes: dict[str, Any], written_at: str, fold
     if _RUNS_SQL.search(source) and _MAKES_A_TABLE.search(source):
         # What fills these is not known, but they must not be taken for real tables.
         made = [f"CREATE TEMPORARY TABLE {name}" for name in _TEMPORARY.findall(source)]
-        ended = evolve(
-            ended,
-            node=evolve(ended.node, pre_hooks=(*made, *ended.node.pre_hooks)),
-            pre_hooks=(*made, *ended.pre_hooks),
-            gaps=(*ended.gaps, _UNRECORDED),
-        )
+        ended = evolve(with_early_sql(ended, made), gaps=(*ended.gaps, _UNRECORDED))
     return ended
 
 

@@ -53,6 +53,12 @@ def with_listed_hooks(result: Result) -> Result:
     )
 
 
+def with_early_sql(result: Result, statements: Sequence[str]) -> Result:
+    """What ran as the node was compiled counts as its first pre-hooks."""
+    node = evolve(result.node, pre_hooks=(*statements, *result.node.pre_hooks))
+    return evolve(result, node=node, pre_hooks=(*statements, *result.pre_hooks))
+
+
 def _is_hooks(sql: str, hooks: Sequence[str], node: Node, dialect: str | None) -> bool:
     """It has the words of a hook or of one of its branches, or writes a table dbt would not."""
     if not hooks or _DBTS_OWN.search(sql):

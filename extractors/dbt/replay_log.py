@@ -11,10 +11,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve
-
 from headwater.extractors.dbt.replay import REPORTED, Record, ReplayError, rows_of, time_of
-from headwater.extractors.dbt.replay_hooks import with_logged_hooks
+from headwater.extractors.dbt.replay_hooks import with_early_sql, with_logged_hooks
 from headwater.extractors.dbt.scripts import early_writes
 from headwater.extractors.dbt.targets import Target
 from headwater.extractors.dbt.values import Invocation, Node, Result, payload_of
@@ -106,11 +104,9 @@ class _Logged:
         )
 
     def _with_queries(self, result: Result, target: Target) -> Result:
-        node = result.node
-        result = with_logged_hooks(result, self._queries[node.unique_id], target.dialect)
-        early = early_writes(self._early[node.unique_id])
-        node = evolve(node, pre_hooks=(*early, *node.pre_hooks))
-        return evolve(result, node=node, pre_hooks=(*early, *result.pre_hooks))
+        unique_id = result.node.unique_id
+        result = with_logged_hooks(result, self._queries[unique_id], target.dialect)
+        return with_early_sql(result, early_writes(self._early[unique_id]))
 
     def _is_wanted(self, result: Result) -> bool:
         """A node that succeeded without a line does not have the hook."""

@@ -176,14 +176,14 @@ def _joined(first: Lineage, then: Lineage) -> Lineage:
     )
 
 
-def _writing(hooks: tuple[str, ...]) -> list[str]:
+def _writing(hooks: Iterable[str]) -> list[str]:
     """What a hook only reads does not feed the node."""
     return [sql for sql in hooks if not _ONLY_READS.match(sql)]
 
 
 def early_writes(queries: Iterable[str]) -> tuple[str, ...]:
     """Of what a node's Jinja ran as it was compiled, that which counts as a pre-hook."""
-    return tuple(_writing(tuple(filter(_MAY_WRITE.search, queries))))
+    return tuple(_writing(filter(_MAY_WRITE.search, queries)))
 
 
 def _operation(node: Node, full_refresh: bool) -> Operation:

@@ -11,12 +11,11 @@ from attrs import evolve, frozen
 
 from headwater.events import database_file_namespace
 from headwater.lineage.attachments import Attachment, attachment, database_in
-from headwater.lineage.dialects import rules_for
+from headwater.lineage.dialects import IMPLICIT_SCHEMAS, rules_for
 
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "mariadb": "mysql"}
 _SCHEMES = {"sqlserver": "mssql", "starrocks": "mysql", "mariadb": "mysql"}
 _SESSION_IN_SCHEMA = ("snowflake", "databricks")
-_IMPLICIT_SCHEMAS = ("", "$user", "pg_catalog", "pg_temp")
 _PORTS = {"postgres": 5432, "redshift": 5439, "mysql": 3306, "mssql": 1433, "clickhouse": 8123}
 
 
@@ -44,7 +43,7 @@ class Target:
         except ValueError:
             rules = rules_for(None)
         listed = map(str.strip, str(target.get("search_path") or "").split(","))
-        path = [name for name in listed if name.strip('"') not in _IMPLICIT_SCHEMAS]
+        path = [name for name in listed if name.strip('"') not in IMPLICIT_SCHEMAS]
         # Few adapters point the session at the target's schema.
         session = target.get("schema") if adapter in _SESSION_IN_SCHEMA else None
         entries = target.get("attach") if adapter == "duckdb" else None

@@ -8,12 +8,12 @@ from headwater.lineage.attachments import attachment, database_in
 from headwater.lineage.budget import Fault
 from headwater.lineage.commands.command import Action, Command, Reader
 from headwater.lineage.commands.skeleton import Match
+from headwater.lineage.dialects import IMPLICIT_SCHEMAS
 from headwater.lineage.flow.relation import Relation
 from headwater.lineage.query.scope import Scope
 from headwater.lineage.session import Session
 from headwater.lineage.statements import writes
 
-_IMPLICIT_SCHEMAS = ("$user", "pg_catalog", "pg_temp")
 _TYPE = re.compile(r"""[(,]\s*TYPE\s+['"]?(\w+)""", re.IGNORECASE)
 
 
@@ -98,7 +98,7 @@ def _path_after(session: Session, is_local: bool) -> tuple[str, ...] | None:
 
 
 def _set_path(names: list[str], session: Session, after: tuple[str, ...] | None) -> None:
-    session.search_path = tuple(name for name in names if name and name not in _IMPLICIT_SCHEMAS)
+    session.search_path = tuple(name for name in names if name not in IMPLICIT_SCHEMAS)
     session.path_after_transaction = after
 
 
